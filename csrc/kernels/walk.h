@@ -1,0 +1,233 @@
+/* One pass over a tile of rows: the loops, tails and reductions of every row function.
+ *
+ * A tile is walked "along" (the lanes hold neighbours in one row) or "across" (each lane holds its
+ * own row). Both add a long row's entries in one order, so that layout never changes the bits:
+ * entry j belongs to strip j mod LANES, each strip is summed in groups of four, and the strips are
+ * summed last. Short rows are always walked across, as a single strip. */
+#pragma once
+#include "../math/sum.h"
+#include "views.h"
+
+enum { SHORT_ROW = LANES < 8 ? 16 : 32, BLOCK_ROWS = 2048 / sizeof(real) };
+
+/* What a row function knows about each row between its passes. */
+#define ROW_FACTS(X) X(max) X(base) X(offset) X(top) X(scale) X(shift) X(weight)
+
+typedef struct {
+#define AS_ARRAY(name) _Alignas(64) real name[BLOCK_ROWS];
+    ROW_FACTS(AS_ARRAY)
+    AS_ARRAY(sum)
+    AS_ARRAY(count)
+    AS_ARRAY(loss)
+    AS_ARRAY(at_label)  /* the label's logit; later, what to add to its gradient */
+    AS_ARRAY(label_keep) /* 0 where at_label is the whole gradient, else 1 */
+    int64_t label[BLOCK_ROWS];
+} row_facts;
+
+typedef struct {
+#define AS_VECTOR(name) vec name;
+    ROW_FACTS(AS_VECTOR)
+} row_vectors;
+
+/* Constants of a whole call. */
+typedef struct {
+    real cooling[3];                /* factors whose product is 1 / temperature */
+    real target_keep, target_floor; /* a smoothed target is y * keep + floor */
+    real excluded;                  /* the result of an entry that takes no part */
+} row_constants;
+
+/* A line is a row when walking along, and a column when walking across. */
+typedef struct {
+    const real *x, *y;
+    real *out;
+    ptrdiff_t x_step, y_step, out_step; /* between lines */
+    ptrdiff_t rows, cols, first_col;
+    ptrdiff_t ahead; /* from x to what will be read next, in bytes */
+    bool across;
+    row_constants constants;
+} tile;
+
+typedef struct {
+    vec x, y, out, col;
+    row_vectors row;
+    row_constants constants;
+} entry;
+
+typedef struct {
+    vec term, count, out;
+} outcome;
+
+typedef outcome (*row_formula)(const entry *);
+
+enum { SUMS = 1, MAXIMISES = 2, COUNTS = 4, STORES = 8, USES_Y = 16, USES_OUT = 32, FETCHES = 64 };
+
+typedef struct {
+    row_formula formula;
+    int does;
+    tile t;
+} walker;
+
+INLINE vec combine(const walker *w, vec a, vec b) { return w->does & SUMS ? a + b : v_max(a, b); }
+INLINE vec neutral(const walker *w) { return w->does & SUMS ? V_ZERO : -V_INF; }
+
+INLINE row_vectors facts_at(const row_facts *facts, ptrdiff_t row, bool across) {
+#define LOAD_FACT(name) across ? v_load(facts->name + row) : v_splat(facts->name[row]),
+    return (row_vectors){ROW_FACTS(LOAD_FACT)};
+}
+
+/* Applies the formula to 1, 2 or 4 vectors, `gap` columns apart, and combines their terms. All
+ * loads come before all stores, which lets the compiler interleave the vectors' long chains. */
+INLINE vec visit(const walker *w, bool across, row_vectors facts, ptrdiff_t row, ptrdiff_t col,
+                 ptrdiff_t gap, int vectors, int lanes, vec *count) {
+    const tile *t = &w->t;
+    outcome results[4];
+#define AT(line, i)                                                                                \
+    (t->line + (across ? (col + i * gap) * t->line##_step + row : row * t->line##_step + col + i * gap))
+    UNROLLED (int i = 0; i < vectors; i++) {
+        entry e = {.x = v_load_some(AT(x, i), lanes, V_ZERO),
+                   .y = w->does & USES_Y ? v_load_some(AT(y, i), lanes, V_ZERO) : V_ZERO,
+                   .out = w->does & USES_OUT ? v_load_some(AT(out, i), lanes, V_ZERO) : V_ZERO,
+                   .col = (across ? V_ZERO : v_lane_index()) + (real)(t->first_col + col + i * gap),
+                   .row = facts,
+                   .constants = t->constants};
+        if (w->does & FETCHES && i * V_BYTES % 64 == 0)
+            __builtin_prefetch((const void *)((uintptr_t)AT(x, i) + (uintptr_t)t->ahead), 0, 2);
+        results[i] = w->formula(&e);
+    }
+    UNROLLED (int i = 0; i < vectors; i++) {
+        if (!across && !(__builtin_constant_p(lanes) && lanes == LANES)) {
+            vmask inside = v_less(v_lane_index(), v_splat((real)lanes));
+            results[i].term = v_select(inside, results[i].term, neutral(w));
+            results[i].count = v_select(inside, results[i].count, V_ZERO);
+        }
+        if (w->does & STORES) v_store_some(AT(out, i), lanes, results[i].out);
+    }
+    UNROLLED (int distance = 1; distance < vectors; distance *= 2)
+        UNROLLED (int i = 0; i < vectors; i += 2 * distance) {
+            results[i].term = combine(w, results[i].term, results[i + distance].term);
+            results[i].count += results[i + distance].count;
+        }
+    if (w->does & COUNTS) *count += results[0].count;
+    return results[0].term;
+}
+
+INLINE void accumulate(const walker *w, running_sum *total, vec term, bool is_first) {
+    if (is_first)
+        *total = (running_sum){term, V_ZERO};
+    else if (w->does & SUMS)
+        sum_add(total, term);
+    else
+        total->high = v_max(total->high, term);
+}
+
+INLINE vec settled(const walker *w, running_sum total) {
+    return w->does & SUMS ? sum_value(total) : total.high;
+}
+
+/* Gives each strip's total in its lane. */
+INLINE vec walk_row(const walker *w, row_vectors facts, ptrdiff_t row, vec *count) {
+    ptrdiff_t col = 0, cols = w->t.cols;
+    running_sum total = {neutral(w), V_ZERO};
+    for (; col + 4 * LANES <= cols; col += 4 * LANES)
+        accumulate(w, &total, visit(w, false, facts, row, col, LANES, 4, LANES, count), false);
+    if (col == cols) return settled(w, total);
+    vec pair = neutral(w), rest = neutral(w);
+    if (col + 2 * LANES <= cols) {
+        pair = visit(w, false, facts, row, col, LANES, 2, LANES, count);
+        col += 2 * LANES;
+    }
+    if (col + LANES <= cols) {
+        rest = visit(w, false, facts, row, col, LANES, 1, LANES, count);
+        col += LANES;
+    }
+    if (col < cols)
+        rest = combine(w, rest, visit(w, false, facts, row, col, 0, 1, (int)(cols - col), count));
+    if (cols < 4 * LANES) return combine(w, pair, rest);
+    accumulate(w, &total, combine(w, pair, rest), false);
+    return settled(w, total);
+}
+
+/* These three turn LANES rows' strips into one vector with each row's total in its lane. */
+OUTLINE void fold_max(real *to, vec strips[LANES]) { v_store(to, v_fold(strips, v_max)); }
+OUTLINE void fold_count(real *to, vec strips[LANES]) { v_store(to, v_fold(strips, v_add)); }
+OUTLINE void fold_sum(real *to, const vec strips[LANES]) {
+    vec v[LANES];
+    UNROLLED (int i = 0; i < LANES; i++) v[i] = strips[i];
+    v_transpose(v, false);
+    running_sum total = {v[0], V_ZERO};
+    UNROLLED (int i = 1; i < LANES; i++) sum_add(&total, v[i]);
+    v_store(to, sum_value(total));
+}
+
+INLINE void walk_along(const walker *w, const row_facts *facts, real *totals, real *counts) {
+    for (ptrdiff_t first = 0; first < w->t.rows; first += LANES) {
+        vec strips[LANES], strip_counts[LANES];
+        int rows = (int)least(LANES, w->t.rows - first);
+        if (rows < LANES)
+            UNROLLED (int i = 0; i < LANES; i++) strips[i] = strip_counts[i] = V_ZERO;
+        for (int i = 0; i < rows; i++) {
+            vec count = V_ZERO;
+            strips[i] = walk_row(w, facts_at(facts, first + i, false), first + i, &count);
+            strip_counts[i] = count;
+        }
+        if (w->does & SUMS) fold_sum(totals + first, strips);
+        if (w->does & MAXIMISES) fold_max(totals + first, strips);
+        if (w->does & COUNTS) fold_count(counts + first, strip_counts);
+    }
+}
+
+/* Adds the next group of a strip, of up to four columns, for the rows in one vector. */
+INLINE void walk_group(const walker *w, const row_facts *all_facts, ptrdiff_t row, int lanes,
+                       ptrdiff_t col, ptrdiff_t gap, running_sum *strip, vec *count) {
+    row_vectors facts = facts_at(all_facts, row, true);
+    ptrdiff_t left = w->t.cols - col;
+    vec term = neutral(w);
+    if (left > 3 * gap) {
+        term = visit(w, true, facts, row, col, gap, 4, lanes, count);
+    } else {
+        if (left > gap) term = visit(w, true, facts, row, col, gap, 2, lanes, count);
+        if (left <= gap || left > 2 * gap) {
+            ptrdiff_t last = left > gap ? col + 2 * gap : col;
+            term = combine(w, term, visit(w, true, facts, row, last, gap, 1, lanes, count));
+        }
+    }
+    if (w->does & (SUMS | MAXIMISES)) accumulate(w, strip, term, col < gap);
+}
+
+INLINE void walk_across(const walker *w, const row_facts *facts, real *totals, real *counts,
+                        bool is_short) {
+    running_sum strip[BLOCK_ROWS / LANES], whole[BLOCK_ROWS / LANES];
+    ptrdiff_t rows = w->t.rows, vectors = ceil_div(rows, LANES);
+    ptrdiff_t gap = is_short || !(w->does & SUMS) ? 1 : LANES;
+    vec *count = (vec *)counts;
+    if (w->does & COUNTS)
+        for (ptrdiff_t v = 0; v < vectors; v++) count[v] = V_ZERO;
+    for (ptrdiff_t first = 0; first < least(gap, w->t.cols); first++) {
+        for (ptrdiff_t col = first; col < w->t.cols; col += 4 * gap) {
+            ptrdiff_t v = 0;
+            for (; v < rows / LANES; v++)
+                walk_group(w, facts, v * LANES, LANES, col, gap, &strip[v], count + v);
+            if (v < vectors)
+                walk_group(w, facts, v * LANES, (int)(rows % LANES), col, gap, &strip[v], count + v);
+        }
+        if (gap > 1)
+            for (ptrdiff_t v = 0; v < vectors; v++)
+                accumulate(w, &whole[v], sum_value(strip[v]), first == 0);
+    }
+    if (w->does & (SUMS | MAXIMISES))
+        for (ptrdiff_t v = 0; v < vectors; v++)
+            v_store(totals + v * LANES,
+                    !w->t.cols ? neutral(w) : settled(w, gap > 1 ? whole[v] : strip[v]));
+}
+
+/* A pass leaves each row's total in `totals`, and its count in `counts`. */
+typedef void (*row_pass)(const tile *, row_facts *, real *totals, real *counts);
+
+#define ROW_PASS(name, formula, does)                                                              \
+    OUTLINE void name(const tile *t, row_facts *facts, real *totals, real *counts) {               \
+        const walker w = {formula, does, *t};                                                      \
+        if (t->across)                                                                             \
+            walk_across(&w, facts, totals, counts, t->first_col + t->cols <= SHORT_ROW);           \
+        else                                                                                       \
+            walk_along(&w, facts, totals, counts);                                                 \
+    }

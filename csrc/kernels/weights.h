@@ -1,0 +1,88 @@
+/* Theta, packed for the form of product that suits its shape. The form never depends on X's layout
+ * or its number of rows, so neither changes a row's scores. */
+#pragma once
+#include "dots.h"
+#include "stage.h"
+#include "walk.h"
+
+enum {
+    FORM_NARROW, /* few features: X is transposed, and its rows go across the lanes */
+    FORM_DOTS,   /* few classes: the features go across the lanes */
+    FORM_PANELS, /* many of both: the classes go across the lanes */
+    FORM_SPARSE
+};
+
+struct fa_weights {
+    fa_type precision;
+    int form;
+    ptrdiff_t k, n;
+    real *bias;
+    /* One line for each class in FORM_DOTS. Otherwise one for each feature, and in the two dense
+     * forms those lines are cut into panels. */
+    real *lines;
+    ptrdiff_t step;
+};
+
+static int choose_form(ptrdiff_t k, ptrdiff_t n) {
+    if (n <= SHORT_ROW && k <= 2 * SHORT_ROW) return FORM_NARROW;
+    ptrdiff_t dots_cost = k * (ceil_div(n, LANES) + 2), panels_cost = ceil_div(k, LANES) * n;
+    /* A panel of one vector waits on its loads, and short rows of scores need a transposition. */
+    if (k <= LANES) panels_cost += panels_cost / 2;
+    if (k <= SHORT_ROW) panels_cost += 8;
+    return k <= 3 * LANES && dots_cost < panels_cost ? FORM_DOTS : FORM_PANELS;
+}
+
+INLINE ptrdiff_t sparse_step(ptrdiff_t k) { return 2 * k > LANES ? padded(k) : k; }
+
+typedef struct {
+    fa_weights *packed;
+    fa_array w;
+} pack_job;
+
+enum { PACK_FEATURES = 256 };
+
+static fa_status pack_features(void *context, ptrdiff_t begin, ptrdiff_t end) {
+    const pack_job *job = context;
+    const fa_weights *p = job->packed;
+    ptrdiff_t first = begin * PACK_FEATURES, count = least(end * PACK_FEATURES, p->n) - first;
+    fa_array w = cols_of(job->w, first, count);
+    if (p->form == FORM_DOTS) {
+        stage_in(p->lines + first, p->step, w);
+        return FA_OK;
+    }
+    for (ptrdiff_t c = 0; c < p->k; c += p->step) {
+        real *panel = p->lines + c * p->n + first * p->step;
+        ptrdiff_t classes = least(p->step, p->k - c);
+        stage_in(panel, p->step, transposed(rows_of(w, c, classes)));
+        if (p->form != FORM_SPARSE) zero_padding(panel, p->step, count, classes);
+    }
+    return FA_OK;
+}
+
+/* With `may_borrow`, the result may point into theta. */
+static fa_weights *pack_weights(fa_array theta, bool sparse, bool may_borrow) {
+    ptrdiff_t k = theta.rows, n = theta.cols - 1, header = padded((ptrdiff_t)sizeof(fa_weights) / 4);
+    int form = sparse ? FORM_SPARSE : choose_form(k, n);
+    ptrdiff_t step = form == FORM_DOTS ? line_step(n) : sparse ? sparse_step(k) : panel_width(k);
+    ptrdiff_t size = form == FORM_DOTS ? k * step : ceil_div(k, step) * step * n;
+    fa_array w = cols_of(theta, 0, n), lines = sparse ? transposed(w) : w;
+    bool borrows = may_borrow && is_direct(lines) && (sparse || (form == FORM_DOTS && size > 65536));
+    real *memory = allocate_reals(header + padded(k) + (borrows ? 0 : size));
+    if (!memory) return NULL;
+    fa_weights *packed = (fa_weights *)memory;
+    real *bias = memory + header;
+    *packed = (fa_weights){REAL_TYPE, form, k, n, bias, borrows ? lines.data : bias + padded(k),
+                           borrows ? lines.row_stride / REAL_SIZE : step};
+    read_line(bias, address(theta, 0, n), theta.type, theta.row_stride, k);
+    zero_padding(bias, 0, 1, k);
+    if (!borrows)
+        fa_parallel(pack_features, &(pack_job){packed, w}, ceil_div(n, PACK_FEATURES),
+                    0.2 * PACK_FEATURES * (double)k);
+    return packed;
+}
+
+static fa_status pack_kernel(const fa_pack_args *args) {
+    if (args->theta.rows < 1 || args->theta.cols < 1) return FA_BAD_ARGUMENT;
+    *args->packed = pack_weights(args->theta, args->sparse, false);
+    return *args->packed ? FA_OK : FA_NO_MEMORY;
+}

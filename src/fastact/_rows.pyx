@@ -1,0 +1,273 @@
+"""Row functions over any axes of an array: from n dimensions to the C core's three."""
+
+cimport numpy as cnp
+from cpython.object cimport PyObject
+from libc.stdint cimport int64_t, uint64_t
+from libc.stdlib cimport llabs
+from libc.string cimport memcmp, memset
+
+from fastact._views cimport (
+    SMALL_CALL, checked, is_plain, is_writable_float, may_overlap, precision_of, result_number,
+    type_of,
+)
+from fastact.c_api cimport (
+    FA_CROSS_ENTROPY, FA_LOG_SOFTMAX, FA_LOG_SOFTMAX_BACKWARD, FA_LOGSUMEXP, FA_SOFTMAX,
+    FA_SOFTMAX_BACKWARD, fa_array, fa_import, fa_rows_args, fa_status, fastact,
+)
+
+import numpy as np
+
+from fastact import _arrays
+
+cnp.import_array()
+fa_import()
+
+SOFTMAX = FA_SOFTMAX
+LOG_SOFTMAX = FA_LOG_SOFTMAX
+LOGSUMEXP = FA_LOGSUMEXP
+SOFTMAX_BACKWARD = FA_SOFTMAX_BACKWARD
+LOG_SOFTMAX_BACKWARD = FA_LOG_SOFTMAX_BACKWARD
+
+cdef enum:
+    MAX_DIMS = 64
+
+cdef enum:
+    X, Y, WHERE, OUT, REDUCED, OPERANDS
+
+ctypedef struct dimension:
+    Py_ssize_t size
+    Py_ssize_t strides[OPERANDS]
+
+
+cdef uint64_t axis_set(object axis, int ndim) except? 0:
+    """One bit for each chosen axis."""
+    cdef Py_ssize_t one
+    cdef uint64_t chosen = 0
+    if axis is None:
+        return ~(<uint64_t>0)
+    if type(axis) is int and -ndim <= axis < ndim:
+        one = axis
+        return <uint64_t>1 << (one + ndim if one < 0 else one)
+    for one in _arrays.normalized_axes(axis, ndim):
+        chosen |= <uint64_t>1 << one
+    return chosen
+
+
+cdef bint spans_one_line(cnp.ndarray a, uint64_t axes) noexcept:
+    """Whether the chosen axes, in C order, step evenly through memory."""
+    cdef int axis, inner = -1
+    if not axes & (axes - 1):
+        return True
+    for axis in range(a.ndim - 1, -1, -1):
+        if axes >> axis & 1 and a.shape[axis] != 1:
+            if inner >= 0 and a.strides[axis] != a.strides[inner] * a.shape[inner]:
+                return cnp.PyArray_SIZE(a) == 0
+            inner = axis
+    return True
+
+
+cdef cnp.ndarray empty_with_lines(cnp.ndarray like, uint64_t axes, object dtype):
+    order = sorted(range(like.ndim), key=[axes >> axis & 1 for axis in range(like.ndim)].__getitem__)
+    return np.empty([like.shape[axis] for axis in order], dtype).transpose(np.argsort(order))
+
+
+cdef cnp.ndarray input_for(cnp.ndarray a, uint64_t axes, cnp.ndarray written):
+    """The array itself, or a copy if it has no rows or writing the result would change it."""
+    if a is None:
+        return None
+    cdef bint clashes = written is not None and may_overlap(a, written) and not (
+        cnp.PyArray_DATA(a) == cnp.PyArray_DATA(written)
+        and type_of(a) == type_of(written)
+        and cnp.PyArray_SAMESHAPE(a, written)
+        and not memcmp(a.strides, written.strides, a.ndim * sizeof(cnp.npy_intp))
+    )
+    if spans_one_line(a, axes) and not clashes:
+        return a
+    cdef cnp.ndarray copy = empty_with_lines(a, axes, a.dtype)
+    cnp.PyArray_CopyInto(copy, a)
+    return copy
+
+
+cdef cnp.ndarray empty_result(cnp.ndarray x, int number):
+    if cnp.PyArray_IS_C_CONTIGUOUS(x):
+        return cnp.PyArray_EMPTY(x.ndim, x.shape, number, 0)
+    return np.empty_like(x, cnp.PyArray_DescrFromType(number))
+
+
+cdef cnp.ndarray empty_reduced(cnp.ndarray x, uint64_t axes, bint keepdims, int number):
+    cdef cnp.npy_intp shape[MAX_DIMS]
+    cdef int axis, ndim = 0
+    for axis in range(x.ndim):
+        if keepdims or not axes >> axis & 1:
+            shape[ndim] = 1 if axes >> axis & 1 else x.shape[axis]
+            ndim += 1
+    return cnp.PyArray_EMPTY(ndim, shape, number, 0)
+
+
+cdef int kept_dimensions(
+    PyObject **arrays, uint64_t axes, bint in_c_order, dimension *line, dimension *kept
+) noexcept:
+    """Describe a row, and the other axes from the outermost in, merged where they can be."""
+    cdef cnp.ndarray x = <cnp.ndarray>arrays[X], a
+    cdef int count = 0, reduced_axis = 0, axis, i, at
+    cdef dimension found
+    memset(line, 0, sizeof(dimension))
+    line.size = 1
+    for axis in range(x.ndim):
+        found.size = x.shape[axis]
+        for i in range(OPERANDS):
+            a = <cnp.ndarray>arrays[i]
+            if a is None or (i == REDUCED and axes >> axis & 1):
+                found.strides[i] = 0
+            else:
+                found.strides[i] = a.strides[axis if a.ndim == x.ndim else reduced_axis]
+        reduced_axis += not axes >> axis & 1
+        if found.size != 1 and axes >> axis & 1:
+            found.size *= line.size
+            line[0] = found
+        elif found.size != 1:
+            at = count
+            while at and not in_c_order and llabs(kept[at - 1].strides[X]) < llabs(found.strides[X]):
+                kept[at] = kept[at - 1]
+                at -= 1
+            kept[at] = found
+            count += 1
+    at = 0
+    for axis in range(1, count):
+        for i in range(OPERANDS):
+            if kept[at].strides[i] != kept[axis].strides[i] * kept[axis].size:
+                at += 1
+                break
+        else:
+            kept[axis].size *= kept[at].size
+        kept[at] = kept[axis]
+    return at + 1 if count else 0
+
+
+cdef fa_status run_outer(
+    fa_rows_args *args, fa_array **views, const dimension *outer, int count
+) noexcept nogil:
+    """Loop over the dimensions that the C core has no room for."""
+    cdef fa_status status = 0
+    cdef int i
+    if count <= 0:
+        status = fastact.rows(args)
+        if args.labels:
+            args.labels += args.x.batches * args.x.rows
+        return status
+    for _ in range(outer.size):
+        status |= run_outer(args, views, outer + 1, count - 1)
+        for i in range(OPERANDS):
+            if views[i].data:
+                views[i].data = <char *>views[i].data + outer.strides[i]
+    for i in range(OPERANDS):
+        if views[i].data:
+            views[i].data = <char *>views[i].data - outer.size * outer.strides[i]
+    return status
+
+
+cdef int run(
+    fa_rows_args *args, uint64_t axes, cnp.ndarray x, cnp.ndarray y, cnp.ndarray where,
+    cnp.ndarray out, cnp.ndarray reduced,
+) except -1:
+    cdef PyObject *arrays[OPERANDS]
+    cdef fa_array *views[OPERANDS]
+    cdef dimension line
+    cdef dimension kept[MAX_DIMS + 2]
+    cdef cnp.ndarray a
+    cdef fa_status status
+    cdef int i
+    arrays[:] = [<PyObject *>x, <PyObject *>y, <PyObject *>where, <PyObject *>out, <PyObject *>reduced]
+    views[:] = [&args.x, &args.y, &args.where, &args.out, &args.reduced]
+    memset(kept, 0, 2 * sizeof(dimension))
+    kept[0].size = kept[1].size = 1
+    cdef int count = kept_dimensions(arrays, axes, args.labels != NULL, &line, kept + 2)
+    cdef dimension *batches = kept + count
+    cdef dimension *rows = batches + 1
+    for i in range(OPERANDS):
+        a = <cnp.ndarray>arrays[i]
+        if a is not None:
+            views[i][0] = fa_array(
+                cnp.PyArray_DATA(a), type_of(a), batches.size, rows.size,
+                1 if i == REDUCED else line.size, batches.strides[i], rows.strides[i],
+                line.strides[i],
+            )
+    if count <= 2 and batches.size * rows.size * line.size < SMALL_CALL:
+        status = fastact.rows(args)
+    else:
+        with nogil:
+            status = run_outer(args, views, kept + 2, count - 2)
+    return checked(status)
+
+
+def row_function(int function, x, dy, axis, where, temperature, bint keepdims, out):
+    """The body of softmax, log_softmax, logsumexp and the two backwards."""
+    cdef fa_rows_args args
+    memset(&args, 0, sizeof(args))
+    cdef bint reduces = function == FA_LOGSUMEXP
+    if function >= FA_SOFTMAX_BACKWARD:
+        if not (is_plain(x) and is_plain(dy) and cnp.PyArray_SAMESHAPE(x, dy)):
+            x, dy = _arrays.matching_pair(x, "p" if function == FA_SOFTMAX_BACKWARD else "logp", dy)
+    elif where is not None or not is_plain(x):
+        x, where = _arrays.with_inclusion(x, where)
+    if type(temperature) is not float or not <double>temperature > 0:
+        temperature = _arrays.valid_temperature(temperature)
+    cdef int number = result_number(x)
+    if dy is not None and result_number(dy) != number:
+        number = cnp.NPY_DOUBLE if cnp.NPY_DOUBLE in (number, result_number(dy)) else cnp.NPY_FLOAT
+    args.function, args.precision, args.temperature = function, precision_of(number), temperature
+    cdef uint64_t axes = axis_set(axis, (<cnp.ndarray>x).ndim)
+
+    cdef cnp.ndarray result = None
+    if reduces:
+        result = empty_reduced(x, axes, keepdims, number)
+    if out is not None:
+        if not (
+            is_plain(out) and is_writable_float(out) and cnp.PyArray_ISWRITEABLE(out)
+            and cnp.PyArray_SAMESHAPE(out, result if reduces else x)
+        ):
+            _arrays.check_out(out, np.shape(result if reduces else x))
+        if not reduces and is_writable_float(out) and spans_one_line(out, axes):
+            result = out
+    cdef cnp.ndarray given = x
+    x = input_for(x, axes, None if reduces else result)
+    if result is None:
+        if x is not given and is_writable_float(x) and cnp.PyArray_TYPE(x) == number:
+            result = x
+        else:
+            result = empty_result(x, number)
+            if not spans_one_line(result, axes):
+                result = empty_with_lines(x, axes, result.dtype)
+    run(
+        &args, axes, x, input_for(dy, axes, result), input_for(where, axes, result),
+        None if reduces else result, result if reduces else None,
+    )
+    if out is None:
+        return result if result.ndim else result[()]
+    if result is not out:
+        cnp.PyArray_CopyInto(out, result)
+    return out
+
+
+def cross_entropy(
+    cnp.ndarray logits, const int64_t[::1] labels, cnp.ndarray targets, double target_tolerance,
+    double label_smoothing, ignore_index, bint with_grad,
+):
+    """Return (losses, gradient or None), or None if a label or a row of targets is invalid."""
+    cdef fa_rows_args args
+    memset(&args, 0, sizeof(args))
+    cdef int number = result_number(logits)
+    cdef int64_t ignored
+    cdef uint64_t axes = <uint64_t>1 << (logits.ndim - 1)
+    args.function, args.precision = FA_CROSS_ENTROPY, precision_of(number)
+    args.label_smoothing, args.target_tolerance = label_smoothing, target_tolerance
+    if labels is not None:
+        args.labels = &labels[0]
+    if ignore_index is not None:
+        ignored = ignore_index
+        args.ignored_label = &ignored
+    cdef cnp.ndarray losses = empty_reduced(logits, axes, False, number)
+    cdef cnp.ndarray grad = empty_result(logits, number) if with_grad else None
+    if run(&args, axes, logits, targets, None, grad, losses):
+        return None
+    return losses if losses.ndim else losses[()], grad

@@ -1,0 +1,95 @@
+"""SciPy's sparse matrices as the CSR arrays that the kernels read."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from fastact import _compressed
+from fastact._arrays import Array, as_numbers, result_dtype
+
+
+class Csr:
+    """Contiguous float32 or float64 data, and indices of one type. The kernels check the rest."""
+
+    __slots__ = ("data", "indices", "indptr", "result_dtype", "shape")
+    ndim = 2
+
+    def __init__(
+        self,
+        data: Array,
+        indices: Array,
+        indptr: Array,
+        shape: tuple[int, int],
+        result: np.dtype[Any],
+    ) -> None:
+        self.data, self.indices, self.indptr = data, indices, indptr
+        self.shape, self.result_dtype = shape, result
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.data.dtype
+
+    @property
+    def entries(self) -> slice:
+        """The part of `data` and `indices` that the rows use."""
+        return slice(int(self.indptr[0]), int(self.indptr[-1]))
+
+    def __getitem__(self, rows: slice) -> Csr:
+        """A view of consecutive rows, whose pointers must be valid."""
+        start, stop, _ = rows.indices(self.shape[0])
+        indptr = self.indptr[start : stop + 1]
+        used = slice(indptr[0], indptr[-1])
+        shape = (stop - start, self.shape[1])
+        return Csr(self.data[used], self.indices[used], indptr - indptr[0], shape, self.result_dtype)
+
+    def check_indices(self, line_name: str = "row", offset: int = 0) -> None:
+        line = _compressed.first_bad_line(self.indptr, self.indices, self.shape[1])
+        if line is not None:
+            raise ValueError(
+                f"X is a sparse matrix with indices out of range in {line_name} {offset + line}"
+            )
+
+    def transposed(self) -> Csr:
+        """The transpose of a matrix whose indices are valid."""
+        index = self.indices.dtype if max(self.shape) < 2**31 else np.dtype(np.int64)
+        count = self.entries.stop - self.entries.start
+        data, indices = np.empty(count, self.dtype), np.empty(count, index)
+        indptr = np.zeros(self.shape[1] + 1, index)
+        old_indptr, old_indices = np.asarray(self.indptr, index), np.asarray(self.indices, index)
+        _compressed.transpose(old_indptr, old_indices, self.data, indptr, indices, data)
+        return Csr(data, indices, indptr, self.shape[::-1], self.result_dtype)
+
+
+def _packed(a: Array, dtype: Any) -> Array:
+    a = np.ascontiguousarray(a, dtype)
+    return a if a.flags.aligned else a.copy()
+
+
+def as_csr(X: Any) -> Csr:
+    if X.ndim != 2:
+        raise ValueError(f"a sparse X must have 2 dimensions, not {X.ndim}")
+    if X.format not in ("csr", "csc"):
+        X = _other_format_as_csr(X)
+    by_column = X.format == "csc"
+    shape = X.shape[::-1] if by_column else X.shape
+    data, indices, indptr = as_numbers(X.data, "X"), X.indices, X.indptr
+    if indptr.shape != (shape[0] + 1,) or indices.shape != data.shape:
+        raise ValueError("X is a sparse matrix whose indptr, indices and data do not fit its shape")
+    result = result_dtype(data.dtype)
+    index = np.int32 if indices.dtype == indptr.dtype == np.int32 else np.int64
+    data = _packed(data, np.float64 if result.char == "d" else np.float32)
+    lines = Csr(data, _packed(indices, index), _packed(indptr, index), shape, result)
+    if not by_column:
+        return lines
+    lines.check_indices("column")
+    return lines.transposed()
+
+
+def _other_format_as_csr(X: Any) -> Any:
+    if X.format == "coo" and X.nnz:  # SciPy's conversion trusts the coordinates
+        for coords, size in zip((X.row, X.col), X.shape, strict=True):
+            if coords.min() < 0 or coords.max() >= size:
+                raise ValueError("X is a sparse matrix with indices out of range")
+    return X.tocsr()

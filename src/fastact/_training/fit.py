@@ -1,0 +1,2 @@
+from fastact._report import ConvergenceWarning
+fit = None
