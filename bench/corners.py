@@ -1,0 +1,176 @@
+"""Shapes, types, layouts and options drawn afresh by --seed, to find where fastact is slow."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from random import Random
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+import fastact as fa
+
+from . import contestants, formulas
+from .contestants import ELEMENTWISE, ROW_FUNCTIONS, UNIT_LOSSES, normal, random_theta, targets
+from .harness import Calls, Cell, Harness
+
+Array = np.ndarray
+Draw = dict[str, Any]
+
+CELLS_PER_GROUP = 30
+MOST_ELEMENTS = 8_000_000
+MOST_PRODUCTS = 1_000_000_000
+FLOATS = ["float32", "float64"]
+ANY_TYPE = [*FLOATS, *FLOATS, "float16", "int32", "int64", "uint8"]
+
+
+def _rows_a_power_of_two_apart(x: Array) -> Array:
+    width = x.shape[-1]
+    padded = np.empty((*x.shape[:-1], max(16, 1 << width.bit_length())), x.dtype)
+    padded[..., :width] = x
+    return padded[..., :width]
+
+
+LAYOUTS: dict[str, Callable[[Array], Array]] = {
+    "C": np.ascontiguousarray,
+    "Fortran": np.asfortranarray,
+    "strided": lambda x: np.repeat(x, 2, axis=-1)[..., ::2],
+    "reversed": lambda x: x[..., ::-1],
+    "2^n-stride": _rows_a_power_of_two_apart,
+}
+
+
+def _size(pick: Random, low: int, high: int) -> int:
+    """Log-uniform, with extra weight on the lower end and on powers of two."""
+    size = round(math.exp(pick.uniform(math.log(low), math.log(max(low, high)))))
+    return pick.choices([size, 1 << size.bit_length() - 1, low], [7, 2, 1])[0]
+
+
+def _storage(pick: Random, dtypes: list[str]) -> Draw:
+    return {"dtype": pick.choice(dtypes), "layout": pick.choice(["C", "C", *LAYOUTS])}
+
+
+def _array(rng: Generator, draw: Draw, scale: float = 3) -> Array:
+    return LAYOUTS[draw["layout"]](normal(rng, draw["shape"], draw["dtype"], scale))
+
+
+def _matrix(pick: Random) -> tuple[int, int]:
+    width = _size(pick, 2, 5000)
+    return _size(pick, 1, MOST_ELEMENTS // width), width
+
+
+def _draw_ufunc(pick: Random) -> Draw:
+    draw = {"function": pick.choice(ELEMENTWISE), "shape": _matrix(pick)} | _storage(pick, ANY_TYPE)
+    return draw | {"option": pick.choice(["", "", "out"])}
+
+
+def _draw_row_function(pick: Random) -> Draw:
+    function = pick.choice(ROW_FUNCTIONS)
+    shape = [_size(pick, 2, 200_000)]
+    for _ in range(pick.choice([1, 1, 2])):
+        shape.append(_size(pick, 2, MOST_ELEMENTS // math.prod(shape)))
+    pick.shuffle(shape)
+    axes = [-1, -1, 0] if len(shape) == 2 else [-1, 0, 1, (0, 1), (0, 2), (1, 2)]
+    options = ["", "", "where"] + ([] if function == "logsumexp" else ["temperature", "out"])
+    draw = {"function": function, "shape": tuple(shape)} | _storage(pick, ANY_TYPE)
+    return draw | {"axis": pick.choice(axes), "option": pick.choice(options)}
+
+
+def _activation(rng: Generator, draw: Draw) -> Cell:
+    x, axis = _array(rng, draw), draw.get("axis", -1)
+    options: dict[str, Any] = {}
+    if draw["option"] == "out":
+        options["out"] = np.empty_like(x, x.dtype if x.dtype.kind == "f" else np.float64)
+    elif draw["option"] == "temperature":
+        options["temperature"] = 0.7
+    elif draw["option"] == "where":
+        where = rng.random(x.shape) < 0.7
+        options["where"] = where | ~where.any(axis, keepdims=True)  # peers give NaN for empty rows
+    return Cell(contestants.activation(draw["function"], x, axis, **options), x.nbytes)
+
+
+def _draw_loss(pick: Random) -> Draw:
+    return {"unit": pick.choice([*UNIT_LOSSES]), "shape": _matrix(pick)} | _storage(pick, FLOATS)
+
+
+def _loss(rng: Generator, draw: Draw) -> Cell:
+    z, y = _array(rng, draw), targets(rng, draw["unit"], draw["shape"], draw["dtype"])
+    return Cell(contestants.loss(UNIT_LOSSES[draw["unit"]], z, y), z.nbytes)
+
+
+def _draw_layer(pick: Random, dtypes: list[str] = FLOATS, **choices: list[str]) -> Draw:
+    n = _size(pick, 1, 400_000)
+    k = _size(pick, 2, min(4000, MOST_ELEMENTS // n))
+    m = _size(pick, 1, min(MOST_ELEMENTS // max(n, k), MOST_PRODUCTS // (n * k)))
+    chosen = {key: pick.choice(values) for key, values in choices.items()}
+    return chosen | {"shape": (m, n), "k": k} | _storage(pick, dtypes)
+
+
+def _layer(rng: Generator, draw: Draw) -> tuple[Array, Array]:
+    dtype = "float64" if draw["dtype"] == "float64" else "float32"
+    return random_theta(rng, draw["shape"][1], draw["k"], dtype), _array(rng, draw, 1)
+
+
+def _linear(rng: Generator, draw: Draw) -> Cell:
+    theta, X = _layer(rng, draw)
+    numpys = partial(formulas.linear, X, theta[:, :-1].T, theta[:, -1])
+    return Cell({"fastact": partial(fa.linear, theta, X), "numpy": numpys}, X.nbytes + theta.nbytes)
+
+
+def _gradient(rng: Generator, draw: Draw) -> Cell:
+    theta, X = _layer(rng, draw)
+    y = targets(rng, draw["unit"], (len(X), draw["k"]), draw["dtype"])
+    return Cell(contestants.loss_and_grad(theta, X, y, draw["unit"]), X.nbytes + theta.nbytes)
+
+
+def _model(rng: Generator, draw: Draw) -> Cell:
+    theta, X = _layer(rng, draw)
+    model, (weights, bias) = fa.Model(theta), contestants.split(theta)
+    method, count = draw["method"], min(5, draw["k"])
+
+    def top_k(z: Array) -> Array:
+        best = np.take_along_axis(
+            z, np.argpartition(formulas.softmax(z, out=z), -count)[:, -count:], 1
+        )
+        return np.sort(best)[:, ::-1]
+
+    finishes: dict[str, Callable[[Array], Array]] = {
+        "predict": lambda z: z.argmax(1),
+        "predict_proba": lambda z: formulas.softmax(z, out=z),
+        "predict_log_proba": lambda z: formulas.log_softmax(z, out=z),
+        "top_k": top_k,
+    }
+    finish = finishes[method]
+    calls: Calls = {
+        "fastact": partial(getattr(model, method), X),
+        "numpy": lambda: finish(formulas.linear(X.astype(theta.dtype, copy=False), weights, bias)),
+    }
+    if method == "top_k":  # only the probabilities are compared: rounding may reorder a near tie
+        calls["fastact"] = lambda: model.top_k(X, count)[1]
+    return Cell(calls, X.nbytes + theta.nbytes)
+
+
+def _describe(draw: Draw) -> str:
+    draw = draw | {"shape": "x".join(map(str, draw["shape"]))}
+    words = (f"{key}={value}" if key in ("k", "axis") else value for key, value in draw.items())
+    return " ".join(filter(None, words))
+
+
+def run(harness: Harness) -> None:
+    methods = ["predict", "predict_proba", "predict_log_proba", "top_k"]
+    groups: dict[str, tuple[Callable[[Random], Draw], Callable[..., Cell]]] = {
+        "ufunc": (_draw_ufunc, _activation),
+        "row function": (_draw_row_function, _activation),
+        "loss": (_draw_loss, _loss),
+        "linear": (_draw_layer, _linear),
+        "loss_and_grad": (partial(_draw_layer, unit=["softmax", *UNIT_LOSSES]), _gradient),
+        "Model": (
+            partial(_draw_layer, dtypes=[*FLOATS, *FLOATS, "float16", "uint8"], method=methods),
+            _model,
+        ),
+    }
+    for group, (draw_one, build) in groups.items():
+        pick = Random(f"{harness.options.seed} {group}")
+        for draw in (draw_one(pick) for _ in range(CELLS_PER_GROUP)):
+            harness.cell(group, _describe(draw), build, draw)
