@@ -119,7 +119,7 @@ typedef struct {
     const int64_t *labels; /* one for each row of each batch */
     const int64_t *ignored_label; /* optional */
     double label_smoothing;
-    double target_tolerance; /* how far from 1 a row of y may sum */
+    double target_tolerance; /* a row of y must sum to nearer 1 than this */
 } fa_rows_args;
 
 /* Output units. */
@@ -162,9 +162,12 @@ typedef struct {
     fa_array y;            /* m x k */
     double target_tolerance;
     fa_array sample_weight; /* optional, one column */
-    fa_array center;        /* optional, one row: subtracted from each dense row of x */
+    /* Optional: the scores are those of x - center. It goes through the bias, unless `far_center`
+     * says that would cancel; then it is rounded to `precision` and subtracted from each dense row. */
+    const double *center;
+    int far_center;
     double l2;
-    /* When set, y holds the unit's predictions, and grad receives the product of the objective's
+    /* When set, y holds the unit's probabilities, and grad receives the product of the objective's
      * Hessian there with theta. */
     int hessian_product;
     double *loss;

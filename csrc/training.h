@@ -45,7 +45,20 @@ typedef struct {
     fa_array vectors;
 } fa_solve_args;
 
-#define FA_TRAINING_KERNELS(X) X(moments) X(gram) X(cholesky) X(solve)
+/* On contiguous vectors in the kernel's precision: out = a x + b y, and then the dot product of out
+ * with z. With no x, out is y and nothing is written. */
+typedef struct {
+    fa_type precision;
+    ptrdiff_t count;
+    double a, b;
+    const void *x, *y;
+    const void *x_scale, *z_scale; /* optional: x and z are multiplied by these, entry by entry */
+    void *out;
+    const void *z; /* optional; may be out */
+    double *dot;
+} fa_blend_args;
+
+#define FA_TRAINING_KERNELS(X) X(moments) X(gram) X(cholesky) X(solve) X(blend)
 
 typedef struct {
 #define FA_MEMBER(name) fa_status (*name)(const fa_##name##_args *args);

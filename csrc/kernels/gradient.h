@@ -156,10 +156,28 @@ static fa_status sum_slabs(gradient_job *job) {
     if (!status) {
         *args->loss = 0;
         for (ptrdiff_t slab = 0; slab < g->slabs; slab++) *args->loss += job->losses[slab];
-        status = total_gradient(g, args, args->loss);
+        status = total_gradient(g, args);
     }
     fa_free(g->recent);
     fa_free(g->earlier);
+    return status;
+}
+
+/* Subtracts W center from the bias. */
+static fa_status shift_bias(fa_weights *w, const real *center) {
+    fa_features row = {.values = real_view(center, 1, w->n, w->n, 1)};
+    score_block b = {.w = w, .x = &row, .most_rows = 1};
+    if (!open_scores(&b)) return FA_NO_MEMORY;
+    fa_status status = FA_OK;
+    if (w->form == FORM_SPARSE) {
+        memcpy(b.z, w->bias, (size_t)w->k * sizeof(real));
+        for (ptrdiff_t j = 0; j < w->n; j++)
+            for (ptrdiff_t c = 0; c < w->k; c++) b.z[c] += center[j] * w->lines[j * w->step + c];
+    } else {
+        status = compute_scores(&b, 0);
+    }
+    for (ptrdiff_t c = 0; c < w->k; c++) w->bias[c] = 2 * w->bias[c] - b.z[b.class_major ? c * b.z_step : c];
+    close_scores(&b);
     return status;
 }
 
@@ -169,14 +187,16 @@ static fa_status loss_and_grad_kernel(const fa_loss_and_grad_args *args) {
         (unsigned)args->theta.type > FA_F64 || args->grad.type != args->theta.type)
         return FA_BAD_ARGUMENT;
     fa_weights *w = pack_weights(args->theta, args->x.indptr, true);
-    real *center = args->center.data ? allocate_reals(padded(n)) : NULL;
-    if (center) {
-        read_line(center, args->center.data, args->center.type, args->center.col_stride, n);
+    real *center = args->center ? allocate_reals(padded(n)) : NULL;
+    fa_status status = !w || (args->center && !center) ? FA_NO_MEMORY : FA_OK;
+    if (center && !status) {
+        read_line(center, (const char *)args->center, FA_F64, sizeof(double), n);
         zero_padding(center, 0, 1, n);
+        if (!centers_rows(args)) status = shift_bias(w, center);
     }
-    fa_status status = !w || (args->center.data && !center)
-                           ? FA_NO_MEMORY
-                           : sum_slabs(&(gradient_job){.args = args, .w = w, .center = center});
+    if (!status)
+        status = sum_slabs(&(gradient_job){
+            .args = args, .w = w, .center = centers_rows(args) ? center : NULL});
     fa_free(center);
     fa_free(w);
     return status;

@@ -31,89 +31,103 @@ static void flush_recent(const slab_gradients *g, ptrdiff_t slab) {
     }
 }
 
+INLINE bool centers_rows(const fa_loss_and_grad_args *args) {
+    return args->far_center && !args->x.indptr;
+}
+
 enum { TOTAL_PIECE = 512, TOTAL_LINES = 16 };
 
-/* Writes one row of `grad`: l2 theta plus the slabs' entries from `at`. Returns theta's squared
- * norm, or NaN if the gradient is not finite. */
-static double total_piece(const slab_gradients *g, ptrdiff_t at, fa_array theta, fa_array grad,
-                          double l2) {
-    static const double zeros[TOTAL_PIECE];
-    _Alignas(64) double sum[TOTAL_PIECE];
-    ptrdiff_t count = theta.cols, stride = theta.col_stride;
-    const char *from = theta.data;
-    char *to = grad.data;
-    double norm = 0;
-    if (l2) {
-        if (theta.type == FA_F32) {
-            FOR_EACH_STRIDE(float, sum[i] = *(const float *)(from + at);)
-        } else {
-            FOR_EACH_STRIDE(double, sum[i] = *(const double *)(from + at);)
-        }
-        norm = dot_doubles(sum, sum, count);
-        for (ptrdiff_t i = 0; i < count; i++) sum[i] *= l2;
-    } else {
-        memset(sum, 0, (size_t)count * sizeof *sum);
-    }
+INLINE void add_slabs(double *restrict sum, const slab_gradients *g, ptrdiff_t at, ptrdiff_t count) {
     for (ptrdiff_t slab = 0; slab < g->slabs; slab++, at += g->layout.size)
         if (g->earlier)
             for (ptrdiff_t i = 0; i < count; i++) sum[i] += g->earlier[at + i];
         else
             for (ptrdiff_t i = 0; i < count; i++) sum[i] += g->recent[at + i];
-    stride = grad.col_stride;
-    if (grad.type == FA_F32) {
-        FOR_EACH_STRIDE(float, *(float *)(to + at) = (float)sum[i];)
+}
+
+INLINE void read_doubles(double *restrict to, fa_array line) {
+    ptrdiff_t count = line.cols, stride = line.col_stride;
+    const char *from = line.data;
+    if (line.type == FA_F32) {
+        FOR_EACH_STRIDE(float, to[i] = *(const float *)(from + at);)
     } else {
-        FOR_EACH_STRIDE(double, *(double *)(to + at) = sum[i];)
+        FOR_EACH_STRIDE(double, to[i] = *(const double *)(from + at);)
     }
-    return norm + dot_doubles(sum, zeros, count);
+}
+
+/* Returns whether all of them were finite. */
+INLINE bool write_doubles(fa_array line, const double *restrict from) {
+    ptrdiff_t count = line.cols, stride = line.col_stride;
+    char *to = line.data;
+    int finite = 1;
+    if (line.type == FA_F32) {
+        FOR_EACH_STRIDE(float, *(float *)(to + at) = (float)from[i]; finite &= from[i] * 0 == 0;)
+    } else {
+        FOR_EACH_STRIDE(double, *(double *)(to + at) = from[i]; finite &= from[i] * 0 == 0;)
+    }
+    return finite;
 }
 
 typedef struct {
     const slab_gradients *g;
     fa_array theta, grad; /* without the bias, and with the layout's lines as rows */
     double l2;
-    double *norms;
+    const double *by_line, *along_line; /* optional: their outer product is subtracted */
+    double *norms;                      /* theta's squared norm, for each item */
 } total_job;
 
 static fa_status total_task(void *context, ptrdiff_t begin, ptrdiff_t end) {
-    const total_job *job = context;
-    gradient_layout layout = job->g->layout;
+    const total_job job = *(const total_job *)context;
+    gradient_layout layout = job.g->layout;
     ptrdiff_t pieces = ceil_div(layout.width, TOTAL_PIECE);
+    _Alignas(64) double sum[TOTAL_PIECE];
+    bool finite = true;
     for (ptrdiff_t item = begin; item < end; item++) {
         ptrdiff_t first = item / pieces * TOTAL_LINES, col = item % pieces * TOTAL_PIECE;
         ptrdiff_t count = least(TOTAL_PIECE, layout.width - col);
         double norm = 0;
-        for (ptrdiff_t line = first; line < least(first + TOTAL_LINES, layout.lines); line++)
-            norm += total_piece(job->g, line * layout.step + col,
-                                cols_of(rows_of(job->theta, line, 1), col, count),
-                                cols_of(rows_of(job->grad, line, 1), col, count), job->l2);
-        job->norms[item] = norm;
+        for (ptrdiff_t line = first; line < least(first + TOTAL_LINES, layout.lines); line++) {
+            if (job.l2) {
+                read_doubles(sum, cols_of(rows_of(job.theta, line, 1), col, count));
+                norm += dot_doubles(sum, sum, count);
+                for (ptrdiff_t i = 0; i < count; i++) sum[i] *= job.l2;
+            } else {
+                memset(sum, 0, (size_t)count * sizeof *sum);
+            }
+            add_slabs(sum, job.g, line * layout.step + col, count);
+            if (job.by_line)
+                for (ptrdiff_t i = 0; i < count; i++)
+                    sum[i] -= job.by_line[line] * job.along_line[col + i];
+            finite &= write_doubles(cols_of(rows_of(job.grad, line, 1), col, count), sum);
+        }
+        job.norms[item] = norm;
     }
-    return FA_OK;
+    return finite ? FA_OK : FA_NOT_FINITE;
 }
 
 /* Writes the whole gradient, and adds the penalty to the loss. */
-static fa_status total_gradient(const slab_gradients *g, const fa_loss_and_grad_args *args,
-                                double *loss) {
+static fa_status total_gradient(const slab_gradients *g, const fa_loss_and_grad_args *args) {
     ptrdiff_t k = args->theta.rows, n = args->theta.cols - 1;
     ptrdiff_t items = ceil_div(g->layout.lines, TOTAL_LINES) * ceil_div(g->layout.width, TOTAL_PIECE);
-    total_job job = {g, cols_of(args->theta, 0, n), cols_of(args->grad, 0, n), args->l2,
-                     fa_allocate(items, sizeof(double))};
-    if (!job.norms) return FA_NO_MEMORY;
-    if (args->x.indptr) {
+    double *bias = fa_allocate(k + items, sizeof(double));
+    if (!bias) return FA_NO_MEMORY;
+    memset(bias, 0, (size_t)k * sizeof *bias);
+    add_slabs(bias, g, g->layout.bias_at, k);
+    fa_status status = write_doubles(transposed(cols_of(args->grad, n, 1)), bias) ? FA_OK : FA_NOT_FINITE;
+
+    total_job job = {g, cols_of(args->theta, 0, n), cols_of(args->grad, 0, n), args->l2, .norms = bias + k};
+    bool sparse = args->x.indptr;
+    if (sparse) {
         job.theta = transposed(job.theta);
         job.grad = transposed(job.grad);
     }
-    fa_parallel(total_task, &job, items, 0.1 * (double)(k * n * (g->slabs + 2)) / (double)most(items, 1));
-    double norm = 0;
-    for (ptrdiff_t i = 0; i < items; i++) norm += job.norms[i];
-    fa_free(job.norms);
-    fa_array bias = transposed(cols_of(args->theta, n, 1)), bias_grad = transposed(cols_of(args->grad, n, 1));
-    for (ptrdiff_t c = 0; c < k; c += TOTAL_PIECE) {
-        ptrdiff_t count = least(TOTAL_PIECE, k - c);
-        norm += total_piece(g, g->layout.bias_at + c, cols_of(bias, c, count),
-                            cols_of(bias_grad, c, count), 0);
+    if (args->center && !centers_rows(args)) {
+        job.by_line = sparse ? args->center : bias;
+        job.along_line = sparse ? bias : args->center;
     }
-    *loss += args->l2 / 2 * norm;
-    return *loss == *loss ? FA_OK : FA_NOT_FINITE;
+    status |= fa_parallel(total_task, &job, items,
+                          0.1 * (double)(k * n * (g->slabs + 2)) / (double)most(items, 1));
+    for (ptrdiff_t i = 0; i < items; i++) *args->loss += args->l2 / 2 * job.norms[i];
+    fa_free(bias);
+    return *args->loss == *args->loss ? status : FA_NOT_FINITE;
 }

@@ -7,6 +7,7 @@
 #include "moments.h"
 #include "gram.h"
 #include "cholesky.h"
+#include "blend.h"
 
 #define ADDRESS(name) .name = name##_kernel,
 const fa_kernels FA_TABLE = {FA_KERNELS(ADDRESS) FA_TRAINING_KERNELS(ADDRESS)};

@@ -120,8 +120,8 @@ static fa_status soft_cross_entropy_rows(row_block *b) {
     reduce_rows(b, sum_y, SUMS | COUNTS, target_sum);
     EACH_ROW_VECTOR (i, b) {
         vec excess = v_load(target_sum + i) - 1;
-        vmask is_off = v_less(v_splat(b->job->target_tolerance), v_abs(excess));
-        v_store(f->count + i, v_select(is_off, V_ONE, v_load(f->count + i)));
+        vmask is_one = v_less(v_abs(excess), v_splat(b->job->target_tolerance));
+        v_store(f->count + i, v_select(is_one, v_load(f->count + i), V_ONE));
         v_store(target_sum + i, excess * keep + 1);
     }
     if (refuse_counted(b)) return FA_BAD_TARGET;

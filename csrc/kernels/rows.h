@@ -2,11 +2,12 @@
 #pragma once
 #include "row_losses.h"
 
-/* Splits 1 / temperature into three factors that each fit a real. The first, 1/2 or 1, keeps the
- * difference of two entries finite when a high temperature would bring it back into range. */
+/* Splits 1 / temperature into three factors that each fit a real. The first scales the entries, so
+ * that their difference neither overflows nor underflows where the temperature brings it back. */
 static void set_cooling(real factor[3], double temperature) {
     const double limit = BY_PRECISION(0x1p100, 0x1p600);
-    double first = temperature > 1 ? 0.5 : 1, divisor = temperature * first;
+    double first = temperature > 1 ? 0.5 : temperature < 0x1p-60 ? 0x1p60 : 1;
+    double divisor = temperature * first;
     double second = divisor > limit ? 1 / limit : divisor < 1 / limit ? limit : 1;
     double third = 1 / (divisor * second);
     factor[0] = (real)first;

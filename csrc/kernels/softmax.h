@@ -23,10 +23,12 @@ INLINE outcome y_and_negatives(const entry *e) {
 }
 ROW_PASS(sum_y, y_and_negatives, SUMS | COUNTS | USES_Y)
 
-/* (x - max) / temperature, with no overflow on the way. */
+/* (x - max) / temperature */
 INLINE vec cooled(const entry *e) {
     const real *factor = e->constants.cooling;
-    return (e->x * factor[0] - e->row.max * factor[0]) * factor[1] * factor[2];
+    vec gap = e->x * factor[0] - e->row.max * factor[0];
+    gap = v_select(v_less(e->x, e->row.max), v_max(gap, -V_INF), gap); /* both overflowed */
+    return gap * factor[1] * factor[2];
 }
 
 INLINE outcome shifted_exp(const entry *e, vec argument) {

@@ -14,6 +14,8 @@ from fastact.c_api cimport (
     fa_pack_args, fa_predict_args, fa_status, fa_type, fa_weights, fastact,
 )
 
+import numpy as np
+
 from fastact import _arrays, _features
 
 cnp.import_array()
@@ -28,16 +30,21 @@ TOP = FA_TOP
 
 
 cdef class Layer:
-    """Theta and a unit. It packs the weights once for each kind of X that it meets."""
+    """Theta and a unit. It packs the weights once for each kind of X that it meets.
+
+    It computes in `dtype`, or in X's precision if that is None.
+    """
 
     cdef cnp.ndarray theta
     cdef int unit
-    cdef bint needs_float64, require_finite
+    cdef fa_type precision
+    cdef bint require_finite
     cdef fa_weights *packed[2][2]
 
-    def __cinit__(self, cnp.ndarray theta, str unit, bint needs_float64, bint require_finite):
+    def __cinit__(self, cnp.ndarray theta, str unit, dtype, bint require_finite):
         self.theta, self.unit = theta, UNITS[unit]
-        self.needs_float64, self.require_finite = needs_float64, require_finite
+        self.precision = -1 if dtype is None else precision_of(np.dtype(dtype).num)
+        self.require_finite = require_finite
 
     def __dealloc__(self):
         cdef int i
@@ -61,6 +68,8 @@ cdef class Layer:
 
     cdef int run(self, fa_predict_args *args, fa_type precision) except -1:
         cdef fa_status status
+        if not self.theta.shape[0]:
+            return 0
         args.precision = precision
         args.weights = self.weights(precision, args.x.indptr != NULL)
         if args.x.values.rows * self.theta.shape[0] * self.theta.shape[1] < 16 * SMALL_CALL:
@@ -108,7 +117,7 @@ cdef class Layer:
         args.unit, args.result, args.require_finite = self.unit, result, self.require_finite
         args.out = matrix_of(values)
 
-        cdef fa_type precision = FA_F64 if self.needs_float64 else precision_of(number)
+        cdef fa_type precision = precision_of(number) if self.precision < 0 else self.precision
         cdef fa_status status = self.run(&args, precision)
         if status == FA_NOT_FINITE and precision == FA_F32:  # finite rows may merely overflow
             status = self.run(&args, FA_F64)
@@ -125,17 +134,20 @@ cdef class Layer:
 def fused_gradient(
     cnp.ndarray theta, X, cnp.ndarray grad, str unit, bint in_float64, const int64_t[::1] labels,
     cnp.ndarray y, double target_tolerance, cnp.ndarray sample_weight, double l2,
-    cnp.ndarray center=None, bint hessian_product=False,
+    const double[::1] center=None, bint far_center=False, bint hessian_product=False,
 ):
     """Fill `grad` and return the loss, or None if the data was refused. Shapes must match."""
     cdef double loss = 0
     cdef const int64_t *first_label = NULL
+    cdef const double *first_mean = NULL
     if labels is not None:
         first_label = &labels[0]
+    if center is not None:
+        first_mean = &center[0]
     cdef fa_loss_and_grad_args args = fa_loss_and_grad_args(
         FA_F64 if in_float64 else FA_F32, UNITS[unit], matrix_of(theta), matrix_of(grad),
         features_of(X), first_label, matrix_of(y), target_tolerance,
-        column_of(sample_weight), matrix_of(center), l2, hessian_product, &loss,
+        column_of(sample_weight), first_mean, far_center, l2, hessian_product, &loss,
     )
     cdef fa_status status
     with nogil:

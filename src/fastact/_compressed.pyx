@@ -1,4 +1,4 @@
-"""Index work on compressed sparse matrices."""
+"""One-off passes over compressed sparse matrices."""
 
 from cython cimport floating
 from libc.stdint cimport int32_t, int64_t
@@ -42,3 +42,33 @@ def transpose(
                 new_indptr[indices[at]] = <index>to
                 new_indices[to] = <index>line
                 new_data[to] = data[at]
+
+
+def column_moments(
+    const index[::1] indptr, const index[::1] indices, const floating[::1] data,
+    const double[::1] weights, const double[::1] center, double[:, ::1] sums,
+):
+    """Add each column's weighted distance from `center` to sums[0], and its square to sums[1].
+
+    The matrix must be valid, and `sums` has two more rows of zeros to work in.
+    """
+    cdef Py_ssize_t row, at, col
+    cdef double weight, total = 0, distance
+    with nogil:
+        for row in range(indptr.shape[0] - 1):
+            weight = 1 if weights is None else weights[row]
+            total += weight
+            for at in range(indptr[row], indptr[row + 1]):  # repeated entries add up first
+                sums[2, indices[at]] += data[at]
+            for at in range(indptr[row], indptr[row + 1]):
+                col = indices[at]
+                if sums[2, col] != 0:
+                    distance = sums[2, col] - center[col]
+                    sums[0, col] += weight * distance
+                    sums[1, col] += weight * distance * distance
+                    sums[2, col] = 0
+                    sums[3, col] += weight
+        for col in range(center.shape[0]):
+            weight = total - sums[3, col]
+            sums[0, col] -= weight * center[col]
+            sums[1, col] += weight * center[col] * center[col]

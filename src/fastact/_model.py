@@ -71,9 +71,10 @@ class Model:
         in_float64 = largest > 1e30 or (
             unit != "linear" and np.abs(own[:, -1]).max() > LARGEST_FLOAT32_BIAS
         )
-        scorer = layer = Layer(own, unit, in_float64, True)
+        precision = np.float64 if in_float64 else None
+        scorer = layer = Layer(own, unit, precision, True)
         if unit == "sigmoid" and k == 1:  # the two columns are the softmax of (0, z)
-            layer = Layer(np.vstack([np.zeros_like(own), own]), "softmax", in_float64, True)
+            layer = Layer(np.vstack([np.zeros_like(own), own]), "softmax", precision, True)
         fields = {
             "theta": own,
             "unit": unit,

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 def as_theta(theta: Any, name: str = "theta") -> Array:
     a = as_numbers(theta, name)
-    if a.ndim != 2 or not a.size:
+    if a.ndim != 2 or not a.shape[1]:
         raise ValueError(f"{name} must have shape (k, n + 1), the bias last, not {a.shape}")
     return a
 
@@ -29,7 +29,7 @@ def check_unit(unit: object) -> None:
 
 def linear(theta: ArrayLike, X: Any, *, out: Array | None = None) -> Array:
     """Return the (m, k) scores of the rows of X. Theta is k × (n + 1), with the bias last."""
-    scores: Array = _affine.Layer(as_theta(theta), "linear", False, False).apply(
+    scores: Array = _affine.Layer(as_theta(theta), "linear", None, False).apply(
         X, _affine.SCORES, out
     )
     return scores
@@ -64,6 +64,8 @@ def loss_and_grad(
     check_unit(unit)
     given, features, l2 = as_theta(theta), as_features(X), as_non_negative(l2, "l2")
     (m, n), k = features.shape, len(given)
+    if not k:
+        raise ValueError("theta must have at least one row")
     if n != given.shape[1] - 1:
         refuse_width(n, given.shape[1] - 1)
     labels, targets = _labels_or_matrix(as_numbers(y, "y"), unit, m, k)

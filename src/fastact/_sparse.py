@@ -51,6 +51,13 @@ class Csr:
                 f"X is a sparse matrix with indices out of range in {line_name} {offset + line}"
             )
 
+    def toarray(self) -> Array:
+        """For small blocks only."""
+        dense = np.zeros(self.shape)
+        rows = np.repeat(np.arange(self.shape[0]), np.diff(self.indptr))
+        np.add.at(dense, (rows, self.indices[self.entries]), self.data[self.entries])
+        return dense
+
     def transposed(self) -> Csr:
         """The transpose of a matrix whose indices are valid."""
         index = self.indices.dtype if max(self.shape) < 2**31 else np.dtype(np.int64)

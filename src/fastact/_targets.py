@@ -37,7 +37,7 @@ def check_distributions(targets: Array, tolerance: float, row_offset: int = 0) -
     def is_wrong(part: Array) -> Array:
         with np.errstate(all="ignore"):
             total = part.sum(axis=1, dtype=np.float64)
-        wrong: Array = (part < 0).any(axis=1) | (np.abs(total - 1) > tolerance)
+        wrong: Array = (part < 0).any(axis=1) | ~(np.abs(total - 1) < tolerance)
         return wrong
 
     row = first_row(targets.reshape(-1, targets.shape[-1]), is_wrong)

@@ -74,7 +74,9 @@ cdef extern from "fastact_python.h" nogil:
         const int64_t *labels
         fa_array y
         double target_tolerance
-        fa_array sample_weight, center
+        fa_array sample_weight
+        const double *center
+        int far_center
         double l2
         int hessian_product
         double *loss

@@ -1,2 +1,115 @@
-from fastact._report import ConvergenceWarning
-fit = None
+"""The public trainer."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Mapping
+from contextlib import closing
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fastact._arrays import Array, as_integer, as_non_negative
+from fastact._features import column_names, is_dask
+from fastact._model import Model, with_report
+from fastact._objective import check_unit
+from fastact._report import ConvergenceWarning, Report
+from fastact._training.least_squares import solve_directly
+from fastact._training.monitor import Callback, Monitor
+from fastact._training.problem import Point, Problem
+from fastact._training.rows import LocalRows, Rows
+from fastact._training.solver import Ending, Solver
+from fastact._training.start import as_two_rows, initial_theta
+from fastact._training.targets import read_block, settle_targets
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+
+def _read_rows(X: Any, y: Any, sample_weight: Any, unit: str) -> Rows:
+    if is_dask(X):
+        from fastact._training.dask_rows import read_dask_rows
+
+        return read_dask_rows(X, y, sample_weight, unit)
+    return LocalRows(read_block(X, y, sample_weight, unit))
+
+
+def _minimise(
+    problem: Problem, init: Array | None, tol: float, max_iter: int, monitor: Monitor
+) -> tuple[Point, Ending]:
+    def after_step(point: Point) -> bool:
+        return monitor.record(point.objective * problem.targets.weight_unit)
+
+    constant = problem.best_constant()
+    if problem.unit == "linear" and (point := solve_directly(problem, constant)):
+        after_step(point)
+        return point, Ending.CONVERGED
+    start = problem.at(constant)
+    if not start.objective < np.inf:
+        raise ValueError("y is so large that its loss overflows float64")
+    # Far from the optimum the curvature vanishes, so a start worse than no start is dropped.
+    if init is not None and (warm := problem.at(problem.centered(init))).objective < start.objective:
+        start = warm
+    solver = Solver(problem, start, tol, at_constant=start.theta is constant)
+    ending = solver.run(max_iter, after_step)
+    return solver.point, ending
+
+
+def fit(
+    X: Any,
+    y: Any,
+    *,
+    unit: str = "softmax",
+    l2: float = 1.0,
+    sample_weight: Any = None,
+    class_weight: str | Mapping[Any, float] | None = None,
+    fit_intercept: bool = True,
+    tol: float = 1e-6,
+    max_iter: int = 1000,
+    init: Model | ArrayLike | None = None,
+    progress: bool = False,
+    callback: Callback | None = None,
+) -> Model:
+    """Minimise the summed loss plus l2/2 · ‖W‖², and return the model.
+
+    Args:
+        X: A matrix, memory map, sparse matrix, DataFrame or Dask array. It needs no scaling.
+        y: Labels or rows of probabilities for "softmax"; two labels or a 0/1 matrix for
+            "sigmoid"; a vector or a matrix for "linear".
+        unit: "softmax", "sigmoid" or "linear".
+        l2: The penalty on the weights: scikit-learn's 1/C, or Ridge's alpha. It may be 0.
+        sample_weight: How many times each row counts.
+        class_weight: A weight for each label, or "balanced".
+        fit_intercept: If False, the bias stays 0.
+        tol: The estimated relative distance from the optimal objective at which to stop.
+        max_iter: A fit that reaches it warns with ConvergenceWarning.
+        init: A model or a theta to start from. A model's classes are matched by label.
+        progress: Show a tqdm progress bar.
+        callback: Called with each iteration's record. It stops the fit by returning True.
+    """
+    check_unit(unit)
+    l2, tol = as_non_negative(l2, "l2"), as_non_negative(tol, "tol")
+    if as_integer(max_iter, "max_iter") < 0:
+        raise ValueError(f"max_iter must not be negative, not {max_iter}")
+    if not isinstance(fit_intercept, bool | np.bool_):
+        raise TypeError(f"fit_intercept must be True or False, not {fit_intercept!r:.60}")
+    names = column_names(X)
+    with closing(Monitor(progress, callback)) as monitor, np.errstate(all="ignore"):
+        rows, targets = settle_targets(_read_rows(X, y, sample_weight, unit), unit, class_weight)
+        has_two_rows = targets.unit != unit
+        penalty = l2 / targets.weight_unit / (2 if has_two_rows else 1)
+        problem = Problem(rows, targets, penalty, bool(fit_intercept))
+        if init is not None:
+            init = initial_theta(init, unit, (problem.k, problem.n + 1), targets.classes, names)
+        point, ending = _minimise(problem, init, tol, max_iter, monitor)
+        theta = problem.plain(point.theta)
+    if ending not in (Ending.CONVERGED, Ending.CALLBACK):
+        message = f"the fit stopped short of the optimum: {ending.value}"
+        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+
+    classes = targets.classes
+    if classes is None and unit == "sigmoid" and (labels := column_names(y)):
+        classes = np.array(labels, object)
+    history, objective = tuple(monitor.history), point.objective * targets.weight_unit
+    report = Report(ending is Ending.CONVERGED, len(history), objective, history)
+    return with_report(as_two_rows(theta) if has_two_rows else theta, unit, classes, names, report)

@@ -1,0 +1,156 @@
+"""Direct solutions for the linear unit."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from fastact._affine import SCORES, Layer
+from fastact._arrays import Array
+from fastact._sparse import Csr
+from fastact._training import _kernels
+from fastact._training.curvature import Factors, gram
+from fastact._training.problem import Point, Problem, fused_pass
+from fastact._training.rows import Block, LocalRows, over_parts
+
+MOST_DIRECT_COLUMNS = 8192
+# Refinement gains digits only while the Gram matrix's rounding is well under its least pivot.
+LEAST_PIVOT = {np.float32: 1e-3, np.float64: 1e-9}
+ENOUGH_DIGITS = {np.float32: 1e-8, np.float64: 1e-13}
+MOST_REFINEMENTS = 6
+# Products of a dense Gram matrix that cost what conjugate gradients spend on one sparse entry.
+SPARSE_DIRECT_COST = 4000
+TILE_ENTRIES = 1 << 21
+
+
+def _root_weights(block: Block) -> Array:
+    return np.ones(len(block.y)) if block.weights is None else np.sqrt(block.weights)
+
+
+def _weighted_gram(block: Block, center: Array, scale: Array, dtype: type) -> Array:
+    rows = np.arange(len(block.y), dtype=np.int64)
+    return gram(block, center, scale, rows, _root_weights(block)[:, None], dtype)
+
+
+def _by_normal_equations(problem: Problem, start: Point, dtype: type) -> Point | None:
+    """Solve, then correct with residuals from X itself, which restores what squaring X loses."""
+    stack = problem.rows.total(
+        over_parts, problem.n // 4 + 1, _weighted_gram, problem.frame.center, problem.scale, dtype
+    )
+    factors = Factors(problem, stack, 0.0, damping=0.0)
+    if factors.least_pivot < LEAST_PIVOT[dtype]:
+        return None
+    step = factors.solve(start.gradient)
+    point, first = start, np.linalg.norm(step * np.append(np.sqrt(problem.spread), 1), axis=1)
+    last = first
+    for _ in range(MOST_REFINEMENTS):
+        point = problem.moved(point, step, -1)
+        step = factors.solve(point.gradient)
+        size = np.linalg.norm(step * np.append(np.sqrt(problem.spread), 1), axis=1)
+        if (size * size <= ENOUGH_DIGITS[dtype] * first * last).all():
+            objective = max(point.objective - _kernels.dot(step, point.gradient) / 2, 0.0)
+            return Point(point.theta - step, objective, np.zeros_like(step))
+        last = size
+    return None
+
+
+class _Triangle:
+    """The R of a QR factorisation. Adding two gives that of both sets of rows."""
+
+    def __init__(self, rows: Array) -> None:
+        self.r = np.linalg.qr(rows, mode="r") if len(rows) else rows
+
+    def __add__(self, other: _Triangle) -> _Triangle:
+        return _Triangle(np.vstack([self.r, other.r]))
+
+
+def _triangle(block: Block, center: Array, scale: Array, offset: Array, ones: bool) -> _Triangle:
+    X = block.X.toarray() if isinstance(block.X, Csr) else block.X
+    tile = np.hstack([(X - center) * scale, np.full((len(X), 1), ones), block.y - offset])
+    return _Triangle(tile * _root_weights(block)[:, None])
+
+
+def _by_qr(problem: Problem, start: Point) -> Point:
+    """For nearly dependent columns. Of the equally good answers it gives the smallest, in scaled
+    units."""
+    n, scale = problem.n, np.append(problem.scale, problem.fit_intercept)
+    offset = start.theta[:, -1]
+    r = problem.rows.total(
+        over_parts, n + problem.k, _triangle, problem.frame.center, problem.scale, offset,
+        problem.fit_intercept,
+    ).r
+    penalty = np.eye(n, r.shape[1]) * (np.sqrt(problem.l2) * problem.scale)[:, None]
+    r = np.vstack([r, penalty])
+    # What is left of a dependent column is the rounding of X's values, which an offset enlarges.
+    reach = np.abs(problem.frame.center * problem.scale).max(initial=0)
+    cutoff = np.finfo(float).eps * max(4 * np.sqrt(n + 1) + np.log2(problem.m), min(reach, 1e6))
+    theta = start.theta.copy("K")
+    theta += np.linalg.lstsq(r[:, : n + 1], r[:, n + 1 :], rcond=cutoff)[0].T * scale
+    return problem.at(theta)
+
+
+def _row_factors(problem: Problem, X: Array, roots: Array, dtype: type) -> tuple[Array, float]:
+    """The Cholesky factor of the centred rows' products plus l2, and its least pivot."""
+    m, width = problem.m, max(256, TILE_ENTRIES // problem.m)
+    stack = _kernels.square_stack(1, m + 1, dtype)
+    for first in range(0, problem.n, width):
+        center = problem.frame.center[first : first + width].astype(dtype)
+        tile = np.subtract(X[:, first : first + width], center, dtype=dtype).T
+        rows, groups = np.arange(len(tile), dtype=np.int64), np.array([0, len(tile)], np.int64)
+        _kernels.add_grams(stack, tile, np.zeros(m), roots, rows, groups, np.ones((len(tile), 1)))
+    diagonal = np.einsum("ii->i", stack[0, :m, :m])
+    if problem.fit_intercept:  # centring leaves a null vector, which the targets do not touch
+        along = (roots * np.sqrt(diagonal.mean() / problem.targets.weight)).astype(dtype)
+        stack[0, :m, :m] += along[:, None] * along
+    diagonal += problem.l2
+    return stack[:, :m], _kernels.cholesky(stack[:, :m], 1e-13)
+
+
+def _by_rows(problem: Problem, block: Block, constant: Array, dtype: type) -> Point | None:
+    """With fewer rows than columns, W is a combination of the rows, and their Gram matrix is the
+    smaller one. The shares of the rows are refined as in `_by_normal_equations`."""
+    assert not isinstance(block.X, Csr)
+    roots = _root_weights(block)
+    factors, least_pivot = _row_factors(problem, block.X, roots, dtype)
+    if least_pivot < LEAST_PIVOT[dtype]:
+        return None
+    theta, unweighted = constant.copy(), block._replace(weights=None)
+    targets = (block.y.T - theta[:, -1:]) * roots
+    shares, residual = np.zeros_like(targets), np.array(targets, order="C")
+    for _ in range(MOST_REFINEMENTS):
+        _kernels.solve(factors, residual)
+        shares += residual
+        # At theta = 0, the gradient for the targets −t is the combination t of the rows.
+        combination = fused_pass(unweighted, problem.frame, np.zeros_like(theta), 0, -(shares * roots).T)
+        theta[:, :-1] = combination[1][:, :-1]
+        layer = Layer(problem.plain(theta), "linear", np.float64, False)
+        errors = (block.y - layer.apply(block.X, SCORES, np.empty(block.y.shape))).T * roots
+        residual = np.ascontiguousarray(errors - problem.l2 * shares)
+        if np.abs(residual).max() <= 10 * ENOUGH_DIGITS[dtype] * np.abs(targets).max():
+            objective = (np.sum(errors**2) + problem.l2 * np.sum(theta[:, :-1] ** 2)) / 2
+            return Point(theta, float(objective), np.zeros_like(theta))
+    return None
+
+
+def _precisions(problem: Problem) -> list[type]:
+    is_large = problem.columns.entries * min(problem.m, problem.n) > 1 << 27
+    in_range = problem.scale.max(initial=0) < 1e12 and problem.spread.max(initial=0) < 1e24
+    is_single = not problem.columns.needs_float64 and not problem.frame.far_center
+    return [np.float32, np.float64] if is_large and in_range and is_single else [np.float64]
+
+
+def solve_directly(problem: Problem, constant: Array) -> Point | None:
+    """The optimum, from the best constant. None if conjugate gradients suit the shape better."""
+    m, n, columns = problem.m, problem.n, problem.columns
+    if columns.is_sparse and m * n * (n + 64) > max(SPARSE_DIRECT_COST * columns.entries, 1 << 28):
+        return None
+    if m < n and m <= MOST_DIRECT_COLUMNS and not columns.is_sparse and isinstance(problem.rows, LocalRows):
+        for dtype in _precisions(problem):
+            if point := _by_rows(problem, problem.rows.block, constant, dtype):
+                return point
+    if n > (MOST_DIRECT_COLUMNS if m >= n else MOST_DIRECT_COLUMNS // 4):
+        return None
+    start = problem.at(constant)
+    for dtype in _precisions(problem):
+        if point := _by_normal_equations(problem, start, dtype):
+            return point
+    return _by_qr(problem, start)
