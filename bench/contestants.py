@@ -140,7 +140,7 @@ def backward(name: str, x: Array, dy: Array) -> Calls:
         return calls
     aten, t, g = torch.ops.aten, torch.from_numpy(x), torch.from_numpy(dy)
     tanh_slope, sigmoid_slope = aten.tanh_backward.default, aten.sigmoid_backward.default
-    calls["torch"] = {
+    fastest_ops: Calls = {
         "relu": partial(aten.threshold_backward.default, g, t, 0),
         "hard_tanh": partial(aten.hardtanh_backward.default, g, t, -1, 1),
         "tanh": lambda: tanh_slope(g, t.tanh()),
@@ -149,7 +149,8 @@ def backward(name: str, x: Array, dy: Array) -> Calls:
         "log_sigmoid": lambda: t.neg().sigmoid_().mul_(g),
         "softmax": partial(torch._softmax_backward_data, g, t, -1, t.dtype),
         "log_softmax": partial(torch._log_softmax_backward_data, g, t, -1, t.dtype),
-    }[name]
+    }
+    calls["torch"] = fastest_ops[name]
     if name == "softplus":
         calls["torch, two ops"] = lambda: t.sigmoid().mul_(g)
     return calls
@@ -179,7 +180,8 @@ def loss(name: str, z: Array, y: Array, return_grad: bool = True) -> Calls:
     if return_grad:
         calls["numpy"] = partial(getattr(formulas, name), z, y)
     if torch and min(z.strides) >= 0:
-        calls["torch"] = partial(_torch_loss, name, *map(torch.from_numpy, (z, y)), return_grad)
+        scores, target = map(torch.from_numpy, (z, y))
+        calls["torch"] = partial(_torch_loss, name, scores, target, return_grad)
     return calls
 
 
@@ -205,7 +207,7 @@ def loss_and_grad(theta: Array, X: Array, y: Array, unit: str = "softmax") -> Ca
     weights, bias = split(theta)
     for suffix, W in (("", weights), (", k × n", np.asfortranarray(weights))):
         arrays = (X, y, W, bias)
-        steps = (getattr(formulas, name), formulas.linear)
+        steps: tuple[Any, Any] = (getattr(formulas, name), formulas.linear)
         calls[f"numpy{suffix}"] = partial(composed, np, *steps, *arrays)
         if torch and min(X.strides) >= 0 and X.dtype == theta.dtype:
             steps = (partial(_torch_loss, name), lambda X, W, b: torch.addmm(b, X, W))

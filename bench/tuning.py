@@ -21,8 +21,8 @@ from .problems import REFERENCE_OPTIMA, Problem
 
 SETTINGS_FILE = Path(__file__).with_name("tuned.json")
 ARRIVED = 1e-4
-TOLERANCES = [float(f"{digit}e{power}") for power in range(1, -11, -1) for digit in (3, 1)]
-LOOSEST = {"sklearn": 0.03, "sklearnex": 10.0}  # the latter arrives at far larger values
+TOLERANCES = [float(f"{digit}e{power}") for power in range(2, -11, -1) for digit in (3, 1)]
+LOOSEST = {"sklearn": 0.03, "sklearnex": 300.0}  # the latter arrives at far larger values
 LIBRARIES = [name for name in ("sklearnex", "sklearn") if find_spec(name)]
 
 # library, solver, threads and tol; then seconds and distance, once it has been run.
@@ -104,12 +104,15 @@ def _trials(problem: Problem, best: float, start: Trial, limit: float) -> list[T
     return trials
 
 
-def fastest(trials: list[Trial]) -> Trial:
-    """The fastest to arrive or, if none does, the fastest of those that come closest."""
-    near_enough = max(ARRIVED, 1.1 * min(trial["distance"] for trial in trials))
-    if any(trial["distance"] <= ARRIVED for trial in trials):
-        near_enough = ARRIVED
-    return min((t for t in trials if t["distance"] <= near_enough), key=lambda t: t["seconds"])
+def _near_enough(trials: list[Trial]) -> float:
+    """If no peer arrives, any about as close as the closest will do, so no crawl is counted."""
+    closest = min(trial["distance"] for trial in trials)
+    return ARRIVED if closest <= ARRIVED else 3 * closest
+
+
+def _fastest(trials: list[Trial], distance: float) -> Trial | None:
+    near = (trial for trial in trials if trial["distance"] <= distance)
+    return min(near, key=lambda trial: trial["seconds"], default=None)
 
 
 def saved_settings() -> dict[str, Any]:
@@ -128,15 +131,16 @@ def tune(group: str, name: str, problem: Problem, threads: int) -> None:
             ladders.append(ladder)
             if ladder[-1]["distance"] <= ARRIVED:
                 limit = min(limit, 2 * ladder[-1]["seconds"])  # more threads may yet halve it
-    finalists = [fastest(ladder) for ladder in ladders]
-    bar = max(ARRIVED, fastest(finalists)["distance"])
-    for finalist in [trial for trial in finalists if trial["distance"] <= 1.1 * bar]:
-        for count in range(2, threads + 1):
-            finalists += _trials(problem, best, finalist | {"threads": count}, limit)
-    chosen = {
-        str(count): fastest([trial for trial in finalists if trial["threads"] <= count])
-        for count in range(1, threads + 1)
-    }
+    near = _near_enough([trial for ladder in ladders for trial in ladder])
+    finalists = [trial for ladder in ladders if (trial := _fastest(ladder, near))]
+    slowest_hope = threads * min(trial["seconds"] for trial in finalists)
+    trials, chosen = list(finalists), {"1": _fastest(finalists, near)}
+    for count in range(2, threads + 1):
+        for finalist in finalists:
+            if finalist["seconds"] <= slowest_hope:
+                start = finalist | {"threads": count}
+                trials += _trials(problem, best, start, min(limit, slowest_hope))
+        chosen[str(count)] = _fastest(trials, near)
     entry: dict[str, Any] = {"optimum": best, "peer": chosen}
     if group == "reference":
         entry["curves"] = {

@@ -9,7 +9,7 @@ import fastact as fa
 
 Array = np.ndarray
 
-WIDER = {"float32": np.float64, "float64": np.longdouble}
+WIDER: dict[str, Any] = {"float32": np.float64, "float64": np.longdouble}
 EXPONENT_BITS = np.uint64(0x7FF << 52)
 BLOCK = 1 << 14  # keeps the temporaries in cache and off the page-fault path
 
