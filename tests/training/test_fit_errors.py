@@ -25,7 +25,7 @@ BAD_ROWS = [17, 60]
 
 # Name: the arguments to change, then words that the message must hold.
 CASES = {
-    "complex X": ({"X": X + 1j}, "X", "complex"),
+    "complex X": ({"X": X + 1j}, "X", r"complex\d*"),
     "text X": ({"X": X.astype(str)}, "X"),
     "text column": ({"X": pd.DataFrame({"a": ONES, "b": TEXT})}, "X"),
     "missing cell": (
