@@ -34,6 +34,9 @@ static struct {
 } pool;
 
 static monitor idle = MONITOR_INIT;
+static _Thread_local bool keeps_to_own_thread;
+
+void fa_keep_to_own_thread(int keeps) { keeps_to_own_thread = keeps; }
 
 static void work(int self) {
     int threads = pool.threads;
@@ -132,7 +135,7 @@ fa_status fa_parallel_shared(fa_task task, void *context, ptrdiff_t count, doubl
     int threads = fa_get_num_threads();
     if (threads > count) threads = (int)count;
     if (threads > total_ns / FA_SHARE_NS) threads = (int)(total_ns / FA_SHARE_NS);
-    if (threads < 2 || pool.busy || atomic_exchange(&pool.busy, true))
+    if (threads < 2 || keeps_to_own_thread || pool.busy || atomic_exchange(&pool.busy, true))
         return task(context, 0, count);
     /* The share of a worker that cannot be started is taken by the others. */
     while (pool.workers < threads - 1 && thread_start(worker, (void *)(intptr_t)(pool.workers + 1)))

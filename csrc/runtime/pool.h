@@ -6,6 +6,9 @@ typedef fa_status (*fa_task)(void *context, ptrdiff_t begin, ptrdiff_t end);
 /* The least work, in nanoseconds, that is worth handing to another thread. */
 #define FA_SHARE_NS 2500
 
+/* While set, the calling thread's kernels leave the pool alone. */
+void fa_keep_to_own_thread(int keeps);
+
 fa_status fa_parallel_shared(fa_task task, void *context, ptrdiff_t count, double total_ns);
 
 /* Runs `task` over ranges that cover [0, count), and joins their statuses. `item_ns` is a rough

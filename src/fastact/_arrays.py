@@ -64,7 +64,7 @@ def as_numbers(value: Any, name: str) -> Array:
         return a.astype(np.float64)
     if a.dtype.kind == "V" and np.can_cast(a.dtype, np.float32):  # bfloat16 and its relatives
         return a.astype(np.float32)
-    kind = "text" if a.dtype.kind in "SUT" else a.dtype.name
+    kind = "text" if a.dtype.kind in "SUT" else "complex ones" if a.dtype.kind == "c" else a.dtype
     raise TypeError(f"{name} must hold real numbers, not {kind}")
 
 

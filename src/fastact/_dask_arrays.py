@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import math
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import dask
@@ -10,58 +13,77 @@ import dask.array as da
 import numpy as np
 
 from fastact._features import as_features, check_values, refuse_width
+from fastact._runtime import keep_to_own_thread
 
 
-def as_row_chunks(collection: Any) -> Any:
-    """A Dask array with one chunk across. The lengths of its chunks may be unknown."""
-    array = collection if isinstance(collection, da.Array) else collection.to_dask_array()
-    if array.ndim < 2 or array.numblocks[1] == 1:
-        return array
-    if np.isnan(array.shape[1]):
-        array = array.copy().compute_chunk_sizes()
-    return array.rechunk({1: -1})
+def row_blocks(collection: Any) -> tuple[list[Any], list[float]]:
+    """Delayed blocks of whole rows, and their lengths: NaN where Dask does not know them."""
+    if not isinstance(collection, da.Array):
+        partitions = collection.to_delayed()
+        return partitions, [math.nan] * len(partitions)
+    if collection.ndim > 1 and collection.numblocks[1] > 1:
+        collection = da.blockwise(
+            _side_by_side, "i", collection, "ij", concatenate=False, meta=np.empty(0)
+        )
+    return list(collection.to_delayed().ravel()), list(collection.chunks[0])
 
 
-def as_matrix(X: Any) -> Any:
-    array = as_row_chunks(X)
-    if array.ndim != 2:
-        raise ValueError(f"X must have 2 dimensions, rows by columns, but its shape is {array.shape}")
-    return array
+def _side_by_side(pieces: list[Any]) -> Any:
+    if isinstance(pieces[0], np.ndarray):
+        return (np.ma if np.ma.isMaskedArray(pieces[0]) else np).concatenate(pieces, axis=1)
+    return sys.modules["scipy.sparse"].hstack(pieces, format="csr")
+
+
+def check_is_matrix(X: Any) -> None:
+    if X.ndim != 2:
+        raise ValueError(f"X must have 2 dimensions, rows by columns, but it has {X.ndim}")
+
+
+@contextmanager
+def within_allowance() -> Iterator[None]:
+    """A distributed worker gives a task one thread, and runs others beside it."""
+    worker = sys.modules.get("distributed.worker")
+    keep_to_own_thread(worker is not None and hasattr(worker.thread_state, "execution_state"))
+    try:
+        yield
+    finally:
+        keep_to_own_thread(False)
 
 
 def _apply(method: Callable[[Any, Any], Any], model: Any, block: Any, first_row: float) -> Any:
     try:
-        return method(model, block)
+        with within_allowance():
+            return method(model, block)
     except ValueError as error:
-        if np.isnan(first_row):
+        if math.isnan(first_row):
             raise ValueError(f"in one of X's chunks, whose lengths are unknown: {error}") from None
-        check_values(as_features(block), int(first_row))  # names the row by its place in the whole
-        raise
+        refusal = error
+    check_values(as_features(block), int(first_row))  # names the row by its place in the whole
+    raise refusal
 
 
 def map_rows(method: Callable[[Any, Any], Any], model: Any, X: Any, width: int) -> Any:
     """method(model, X) as a lazy array, or a tuple of them."""
-    array = as_row_chunks(X)
-    if array.ndim == 1:
-        lazy = map_rows(method, model, array.rechunk(-1)[None], width)
+    if isinstance(X, da.Array) and X.ndim == 1:
+        lazy = map_rows(method, model, X[None], width)
         return tuple(part[0] for part in lazy) if isinstance(lazy, tuple) else lazy[0]
-    array = as_matrix(array)
-    if not np.isnan(array.shape[1]) and array.shape[1] != width:
-        refuse_width(array.shape[1], width)
-    sample = method(model, np.zeros((0, width), array.dtype))
-    shared, starts = dask.delayed(model, traverse=False), np.cumsum((0, *array.chunks[0])).tolist()
+    check_is_matrix(X)
+    if not math.isnan(X.shape[1]) and X.shape[1] != width:
+        refuse_width(X.shape[1], width)
+    sample = method(model, np.zeros((0, width), X.dtype) if isinstance(X, da.Array) else X._meta)
+    blocks, lengths = row_blocks(X)
+    shared, starts = dask.delayed(model, traverse=False), np.cumsum([0, *lengths[:-1]]).tolist()
     parts = [
         dask.delayed(_apply)(method, shared, block, start)
-        for block, start in zip(array.to_delayed().ravel(), starts, strict=False)
+        for block, start in zip(blocks, starts, strict=True)
     ]
 
     def assemble(pieces: list[Any], like: Any) -> Any:
-        return da.concatenate(
-            [
-                da.from_delayed(piece, (rows, *like.shape[1:]), like.dtype, meta=like)
-                for piece, rows in zip(pieces, array.chunks[0], strict=True)
-            ]
-        )
+        arrays = [
+            da.from_delayed(piece, (length, *like.shape[1:]), like.dtype, meta=like)
+            for piece, length in zip(pieces, lengths, strict=True)
+        ]
+        return da.concatenate(arrays)
 
     if isinstance(sample, tuple):
         return tuple(assemble([part[i] for part in parts], like) for i, like in enumerate(sample))

@@ -59,6 +59,8 @@ class Model:
         check_unit(unit)
         given = as_theta(theta)
         k, n = given.shape[0], given.shape[1] - 1
+        if not k:
+            raise ValueError("theta must have at least one row")
         check_theta_size(k, n)
         own = _frozen(np.array(given, np.float32 if given.dtype.char in "ef" else np.float64))
         largest = max(own.max(), -own.min())

@@ -214,7 +214,7 @@ def row_function(int function, x, dy, axis, where, temperature, bint keepdims, o
         temperature = _arrays.valid_temperature(temperature)
     cdef int number = result_number(x)
     if dy is not None and result_number(dy) != number:
-        number = cnp.NPY_DOUBLE if cnp.NPY_DOUBLE in (number, result_number(dy)) else cnp.NPY_FLOAT
+        number = np.promote_types(*map(_arrays.result_dtype, (x.dtype, dy.dtype))).num
     args.function, args.precision, args.temperature = function, precision_of(number), temperature
     cdef uint64_t axes = axis_set(axis, (<cnp.ndarray>x).ndim)
 

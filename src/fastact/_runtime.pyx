@@ -17,6 +17,9 @@ cdef extern from "training.h":
         pass
     const fa_training_api fa_training_table
 
+cdef extern from "runtime/pool.h":
+    void fa_keep_to_own_thread(int keeps)
+
 if fa_api_table.backend() == NULL:
     raise ImportError(
         f"FASTACT_BACKEND={os.environ['FASTACT_BACKEND']!r} is not a back end that this CPU can "
@@ -45,3 +48,8 @@ def set_num_threads(n):
     if not 1 <= operator.index(n) <= FA_MAX_THREADS:
         raise ValueError(f"n, the number of threads, must be from 1 to {MAX_THREADS}, not {n}")
     fa_api_table.set_num_threads(operator.index(n))
+
+
+def keep_to_own_thread(bint keeps):
+    """While set, calls from this thread use no other."""
+    fa_keep_to_own_thread(keeps)

@@ -99,6 +99,9 @@ def _complete_hessian(stack: Array, k: int) -> None:
     above = blocks * np.triu(np.ones((k, k), stack.dtype), 1)[:, :, None, None]
     np.negative(above, out=blocks)
     blocks[np.arange(k), np.arange(k)] = above.sum(axis=0) + above.sum(axis=1)
+    # Give the redundant direction a curvature. No gradient has a part along it.
+    diagonals = np.einsum("abjj->abj", blocks)
+    diagonals += np.sort(np.einsum("aaj->aj", diagonals), axis=0)[k // 2] / k
 
 
 class Factors:

@@ -1,60 +1,126 @@
-"""Rows that Dask holds. Dask places the blocks, runs the sums and recovers lost workers."""
+"""Rows that Dask holds. Dask places the blocks, runs the sums and recovers from lost workers."""
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable
-from functools import partial, reduce
+from functools import reduce
 from typing import Any, TypeVar
 from uuid import uuid4
 
 import dask
-import dask.array as da
 import numpy as np
 from dask.base import get_scheduler
-from dask.delayed import Delayed
+from dask.sizeof import sizeof
+from dask.task_spec import DataNode, Task, TaskRef
+from distributed import Client, futures_of, wait
 
-from fastact._arrays import as_numbers, is_instance
-from fastact._dask_arrays import as_matrix, as_row_chunks
-from fastact._features import is_dask
-from fastact._labels import as_label_vector
+from fastact._dask_arrays import within_allowance
+from fastact._sparse import Csr
 from fastact._training.rows import Block, add
-from fastact._training.targets import read_block
 
 T = TypeVar("T")
 
 FAN_IN = 8
+# One task takes neighbouring blocks up to this size, since a task costs about a millisecond.
+TASK_BYTES = 1 << 29
+
+
+@sizeof.register(Block)
+def _block_bytes(block: Block) -> int:
+    X = block.X
+    arrays = [X.data, X.indices, X.indptr] if isinstance(X, Csr) else [X]
+    return sum(a.nbytes for a in [*arrays, block.y, block.weights] if a is not None)
+
+
+class Refusal:
+    """Bad data, carried as a value so that the earliest block's error is the one raised."""
+
+    def __init__(self, first_row: int, error: Exception) -> None:
+        self.first_row, self.error = first_row, error
 
 
 def _add_all(*parts: Any) -> Any:
-    return reduce(add, parts)
+    refusals = [part for part in parts if isinstance(part, Refusal)]
+    return min(refusals, key=lambda refusal: refusal.first_row) if refusals else reduce(add, parts)
 
 
-def _call(function: Callable[..., T], args: tuple[Any, ...], block: Block) -> T:
-    with np.errstate(all="ignore"):
-        return function(block, *args)
+def guarded(first_row: int, function: Callable[..., T], *args: Any) -> T | Refusal:
+    try:
+        with np.errstate(all="ignore"), within_allowance():
+            return function(*args)
+    except (ValueError, TypeError) as error:
+        return Refusal(first_row, error.with_traceback(None))
+
+
+class Call:
+    """A function of a block with its other arguments, which Dask must not look into."""
+
+    def __init__(self, function: Callable[..., Any], args: tuple[Any, ...]) -> None:
+        self.function, self.args = function, args
+
+    def on(self, *blocks: Block | Refusal) -> Any:
+        results = (
+            block
+            if isinstance(block, Refusal)
+            else guarded(block.first_row, self.function, block, *self.args)
+            for block in blocks
+        )
+        return reduce(_add_all, results)
+
+
+def current_client() -> Client | None:
+    owner = getattr(get_scheduler(), "__self__", None)
+    return owner if isinstance(owner, Client) else None
 
 
 class DaskRows:
-    round_ns = 2e7
     is_local = False
 
-    def __init__(self, blocks: list[Delayed]) -> None:
-        self.blocks = blocks
+    def __init__(self, blocks: list[Any], keeps: bool) -> None:
+        """Blocks that are not kept are computed again for each pass."""
+        self.blocks = list(dask.persist(*blocks)) if keeps else blocks
+        self.graph = dict(dask.delayed(list)(self.blocks).dask)
+        self.keeps, self.client = keeps, current_client()
+        self.round_ns = 2e7 if self.client else 3e5 * (len(blocks) + 2)
+        self.groups = [[block] for block in self.blocks]
+        self.is_grouped = self.client is None
 
-    def _each(self, function: Callable[..., Any], args: tuple[Any, ...]) -> list[Delayed]:
-        call = dask.delayed(partial(_call, function, args), name=f"fastact-{uuid4().hex}", traverse=False)
-        return [call(block) for block in self.blocks]
+    def _group_by_worker(self, client: Client) -> None:
+        futures = futures_of(self.blocks)
+        wait(futures)
+        holders, threads = client.who_has(futures), client.nthreads()
+        sizes = client.nbytes([future.key for future in futures], summary=False)
+        held = defaultdict(list)
+        for block in self.blocks:
+            held[min(holders[block.key], default=None)].append(block)
+        self.groups, self.is_grouped = [], True
+        for worker, blocks in held.items():
+            tasks = -(-sum(sizes[block.key] for block in blocks) // TASK_BYTES)
+            tasks = min(len(blocks), max(tasks, threads.get(worker, len(blocks))))
+            self.groups += [blocks[i::tasks] for i in range(tasks)]
 
     def total(self, function: Callable[..., T], *args: Any) -> T:
-        parts = self._each(function, args)
-        while len(parts) > 1:
-            parts = [dask.delayed(_add_all)(*parts[i : i + FAN_IN]) for i in range(0, len(parts), FAN_IN)]
-        result: T = parts[0].compute(optimize_graph=False)
-        return result
+        if self.client and not self.is_grouped:
+            self._group_by_worker(self.client)
+        name, call = f"fastact-{uuid4().hex}", Call(function, args)
+        graph = dict(self.graph)
+        shared: Any = call
+        if len(self.groups) > FAN_IN:  # then workers fetch theta from each other, once each
+            graph[name], shared = DataNode(name, call), TaskRef(name)
+        keys = [(name, 0, i) for i in range(len(self.groups))]
+        for key, group in zip(keys, self.groups, strict=True):
+            graph[key] = Task(key, Call.on, shared, *(TaskRef(block.key) for block in group))
+        while len(keys) > FAN_IN:
+            below, keys = keys, [(name, keys[0][1] + 1, i) for i in range(0, len(keys), FAN_IN)]
+            for key in keys:
+                graph[key] = Task(key, _add_all, *map(TaskRef, below[key[2] : key[2] + FAN_IN]))
+        result = _add_all(*get_scheduler(collections=self.blocks[:1])(graph, keys))
+        if isinstance(result, Refusal):
+            raise result.error
+        total: T = result
+        return total
 
     def map(self, function: Callable[..., Block], *args: Any) -> DaskRows:
-        return DaskRows(list(dask.persist(*self._each(function, args))))
-
-
-def read_dask_rows(X: Any, y: Any, sample_weight: Any, unit: str) -> DaskRows:
-    raise NotImplementedError
+        call = dask.delayed(Call(function, args), traverse=False)
+        return DaskRows([dask.delayed(Call.on)(call, block) for block in self.blocks], self.keeps)

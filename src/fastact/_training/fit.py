@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 def _read_rows(X: Any, y: Any, sample_weight: Any, unit: str) -> Rows:
     if is_dask(X):
-        from fastact._training.dask_rows import read_dask_rows
+        from fastact._training.dask_input import read_dask_rows
 
         return read_dask_rows(X, y, sample_weight, unit)
     return LocalRows(read_block(X, y, sample_weight, unit))

@@ -72,7 +72,7 @@ class Solver:
         self.lbfgs = None
         kind, rows = schedule.next_build(self.at_constant)
         factors = build_factors(problem, self.point.theta, kind, rows, schedule.dtype)
-        if factors.least_pivot < LEAST_FLOAT32_PIVOT and schedule.dtype == np.float32 and kind != Kind.FULL:
+        if factors.least_pivot < LEAST_FLOAT32_PIVOT and schedule.dtype == np.float32:
             schedule.dtype = np.float64
             del factors
             self._use_float64()

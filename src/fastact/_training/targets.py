@@ -40,8 +40,10 @@ def read_block(X: Any, y: Any, sample_weight: Any, unit: str, first_row: int = 0
         y = y.toarray()
     if not is_instance(y, "pandas", "Series", "Index", "Categorical"):
         y = as_numbers(y, "y") if unit == "linear" else as_label_vector(y, "y")
-    if not 1 <= y.ndim <= 2 or len(y) != m or 0 in y.shape[1:]:
-        raise ValueError(f"y has shape {y.shape}, but X has {m} rows, and y needs one for each")
+    if not 1 <= y.ndim <= 2 or 0 in y.shape[1:]:
+        raise ValueError(f"y must be a vector or a matrix, but its shape is {y.shape}")
+    if len(y) != m:
+        raise ValueError(f"y has {len(y)} rows, but X has {m} rows")
     weights = None
     if sample_weight is not None:
         weights = np.require(_targets.as_weights(sample_weight, m, first_row), np.float64, "CA")
