@@ -29,7 +29,7 @@ def _contest(
     pools = ThreadpoolController()
 
     def fit_peer() -> np.ndarray:
-        with pools.limit(limits=peer["threads"]):
+        with pools.limit(limits=tuning.pool_limits(peer)):
             return tuning.fit_peer(problem, peer)
 
     def judge(results: dict[str, Any], _: dict[str, float]) -> Figures:

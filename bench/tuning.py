@@ -25,12 +25,17 @@ TOLERANCES = [float(f"{digit}e{power}") for power in range(2, -11, -1) for digit
 LOOSEST = {"sklearn": 0.03, "sklearnex": 300.0}  # the latter arrives at far larger values
 LIBRARIES = [name for name in ("sklearnex", "sklearn") if find_spec(name)]
 
-# library, solver, threads and tol; then seconds and distance, once it has been run.
+# library, solver, threads, tol and perhaps blas; then seconds and distance, once it has been run.
 Trial = dict[str, Any]
 
 
+def pool_limits(trial: Trial) -> dict[str, int]:
+    """BLAS may get fewer threads: its spinning workers slow the solver's own."""
+    return {"blas": trial.get("blas", trial["threads"]), "openmp": trial["threads"]}
+
+
 def fit_peer(problem: Problem, trial: Trial) -> np.ndarray:
-    """Θ as the peer finds it. The caller limits the BLAS and OpenMP threads."""
+    """Θ as the peer finds it. The caller applies `pool_limits`."""
     models = import_module(f"{trial['library']}.linear_model")
     settings = {"solver": trial["solver"], "tol": trial["tol"], "random_state": 0}
     if problem.unit == "linear":
@@ -68,7 +73,7 @@ def _solvers(problem: Problem) -> Iterator[tuple[str, str]]:
 
 def _tighten(problem: Problem, best: float, start: Trial, limit: float, results: Any) -> None:
     """Lower the tolerance until the peer arrives. The alarm ends this process at the limit."""
-    threadpool_limits(start["threads"])
+    threadpool_limits(pool_limits(start))
     give_up = time.perf_counter() + 5 * limit + 3
     for tol in TOLERANCES[TOLERANCES.index(start["tol"]) :]:
         trial = start | {"tol": tol}
@@ -139,7 +144,8 @@ def tune(group: str, name: str, problem: Problem, threads: int) -> None:
         for finalist in finalists:
             if finalist["seconds"] <= slowest_hope:
                 start = finalist | {"threads": count}
-                trials += _trials(problem, best, start, min(limit, slowest_hope))
+                for setting in (start, start | {"blas": 1}):
+                    trials += _trials(problem, best, setting, min(limit, slowest_hope))
         chosen[str(count)] = _fastest(trials, near)
     entry: dict[str, Any] = {"optimum": best, "peer": chosen}
     if group == "reference":
