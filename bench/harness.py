@@ -25,7 +25,7 @@ from . import report
 ROUNDS = 5
 BATCH_SECONDS = 0.002
 BUDGET_SECONDS = 0.3  # for one contestant in one cell
-HOPELESS = 8  # times the best peer: more than a cold first call can explain
+HOPELESS = 8  # times the best peer
 IN_CACHE_BYTES = 4 << 20
 COMPARED_ELEMENTS = 100_000
 TOLERANCE_BY_ITEMSIZE = {2: 1e-2, 4: 5e-4, 8: 1e-8}
@@ -87,15 +87,16 @@ def first_calls(calls: Calls) -> tuple[dict[str, Any], dict[str, float]]:
 
 
 def best_times(calls: Calls, first: dict[str, float], budget: float) -> dict[str, float]:
-    """Each contestant's best round. Slow ones get fewer rounds; hopeless ones only a first call."""
+    """Each contestant's best round. Slow ones get fewer rounds, and the slowest one call."""
     best = {name: first[name] for name in calls}
     spent = dict(best)
     for round_ in range(ROUNDS):
         for name, call in calls.items():
             rival = min((t for n, t in best.items() if n != "fastact"), default=np.inf)
             hopeless = name not in ("fastact", "numpy") and best[name] > HOPELESS * rival
-            allowance = budget / 3 if hopeless else budget if round_ else 8 * budget
-            if spent[name] > allowance:
+            # Memory that the system has never handed out before can stall a call or two.
+            assured = round_ < (1 if hopeless else 3)
+            if spent[name] > (8 * budget if assured else budget):
                 continue
             settle()
             timer = timeit.Timer(call)
