@@ -13,8 +13,7 @@ from setuptools.command.build_ext import build_ext
 
 CORE = Path("csrc")
 PUBLIC_HEADERS = [CORE / "fastact.h", CORE / "fastact_python.h"]
-# Contraction would let the compiler fuse one copy of a formula and not another.
-FLAGS = ["-std=gnu11", "-O3", "-g0", "-ffp-contract=off", "-fno-math-errno"]
+FLAGS = ["-std=gnu11", "-O3", "-g0", "-fno-math-errno"]
 if sys.platform == "win32":  # MinGW does not align the stack for wide vectors
     FLAGS.append("-Wa,-muse-unaligned-vector-move")
 

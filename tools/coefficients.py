@@ -40,16 +40,35 @@ def print_polynomial(name: str, fit: tuple[list[mp.mpf], mp.mpf], bits: int) -> 
     print("".join(f"    {literal(c, bits)},\n" for c in coefficients) + "};")
 
 
-def print_precision(bits: int, exp_terms: int, log_terms: int, ln2_bits: int) -> None:
+def expm1_tail(reach: mp.mpf, terms: int, relative_to: Function) -> tuple[list[mp.mpf], mp.mpf]:
+    return minimax(
+        lambda r: (mp.expm1(r) - r) / r**2,
+        lambda r: r**2 / relative_to(r),
+        -reach * 1.01,
+        reach * 1.01,
+        terms,
+    )
+
+
+def print_powers(bits: int) -> None:
+    fraction_bits = 23 if bits == 32 else 52
+    print("static const real_bits POWER_FRACTIONS[] = {")
+    for j in range(16):
+        fraction = int(mp.nint((mp.power(2, mp.mpf(j) / 16) - 1) * 2**fraction_bits))
+        print(f"    {fraction - (j << (fraction_bits - 4)):#x},")
+    print("};")
+
+
+def print_precision(bits: int, exp_terms: int, near_terms: int, log_terms: int, ln2_bits: int) -> None:
     high = mp.nint(mp.ln2 * 2**ln2_bits) / 2**ln2_bits
     print(f"#define LOG2_E {literal(1 / mp.ln2, bits)}")
     print(f"#define LN2_HIGH {literal(high, bits)}")
     print(f"#define LN2_LOW ({literal(mp.ln2 - high, bits)})")
-    reach = mp.ln2 / 2 * 1.001
-    expm1 = minimax(
-        lambda r: (mp.expm1(r) - r) / r**2, lambda r: r**2 / mp.expm1(r), -reach, reach, exp_terms
-    )
-    print_polynomial("EXPM1_TAIL", expm1, bits)
+    print_polynomial("EXPM1_TAIL", expm1_tail(mp.ln2 / 2, exp_terms, mp.expm1), bits)
+    print("#ifdef V_HAS_LOOKUP")
+    print_polynomial("NEAR_EXPM1_TAIL", expm1_tail(mp.ln2 / 32, near_terms, mp.exp), bits)
+    print_powers(bits)
+    print("#endif")
     atanh = minimax(
         lambda q: (2 * mp.atanh(mp.sqrt(q)) / mp.sqrt(q) - 2) / q,
         lambda q: q / 2,
@@ -64,13 +83,15 @@ if __name__ == "__main__":
     print("""/* Written by tools/coefficients.py. Coefficients run from the constant term up.
  *
  *   expm1(r)    = r + r^2 EXPM1_TAIL(r)       for |r| <= ln(2) / 2
+ *   expm1(r)    = r + r^2 NEAR_EXPM1_TAIL(r)  for |r| <= ln(2) / 32
  *   2 atanh(s)  = 2 s + s^3 ATANH_TAIL(s^2)   for |s| <= 1 / 3
  *
+ * POWER_FRACTIONS[j] is the fraction field of 2^(j/16), less j in that field's top four bits.
  * LN2_HIGH is short enough that its product with any exponent in use is exact without FMA. */
 #pragma once
 // clang-format off
 #if FA_BITS == 32""")
-    print_precision(32, exp_terms=5, log_terms=4, ln2_bits=13)
+    print_precision(32, exp_terms=5, near_terms=2, log_terms=4, ln2_bits=13)
     print("#else")
-    print_precision(64, exp_terms=10, log_terms=10, ln2_bits=36)
+    print_precision(64, exp_terms=10, near_terms=5, log_terms=10, ln2_bits=36)
     print("#endif")

@@ -29,13 +29,13 @@ INLINE vec times_slope(vec dy, vec factor, vec exponent, vec decay) {
 
 /* dy * height * e / (1 + e)^2, where e = exp(decay). */
 INLINE vec times_bell(vec dy, vec decay, real height) {
-    exp_parts parts = exp_split_nonpositive(decay);
+    exp_parts parts = exp_split(decay);
     vec e = exp_join(parts);
     return times_slope(dy, parts.mantissa * height / v_fma(e, e + 2, V_ONE), parts.exponent, decay);
 }
 
 INLINE vec sigmoid(vec x) {
-    vec e = exp_nonpositive(v_negative_abs(x));
+    vec e = exp_bounded(v_negative_abs(x));
     return v_select(v_less(x, V_ZERO), e, V_ONE) / (e + 1);
 }
 
@@ -50,10 +50,10 @@ INLINE vec tanh(vec x) {
 
 INLINE vec tanh_backward(vec x, vec dy) { return times_bell(dy, v_negative_abs(x) * 2, 4); }
 
-INLINE vec softplus(vec x) { return relu(x) + log1p_fraction(exp_nonpositive(v_negative_abs(x))); }
+INLINE vec softplus(vec x) { return relu(x) + log1p_fraction(exp_bounded(v_negative_abs(x))); }
 
 INLINE vec softplus_backward(vec x, vec dy) {
-    exp_parts parts = exp_split_nonpositive(v_negative_abs(x));
+    exp_parts parts = exp_split(v_negative_abs(x));
     vmask negative = v_less(x, V_ZERO);
     return times_slope(dy, v_select(negative, parts.mantissa, V_ONE) / (exp_join(parts) + 1),
                        v_select(negative, parts.exponent, V_ZERO), x);

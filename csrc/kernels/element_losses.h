@@ -11,7 +11,7 @@ typedef struct {
 /* Works from the side that z favours, so that nothing cancels when z is confident and right. */
 INLINE element_loss binary_cross_entropy(vec z, vec y) {
     vmask positive = v_less(V_ZERO, z);
-    vec e = exp_nonpositive(v_negative_abs(z)), unlikely = e / (e + 1);
+    vec e = exp_bounded(v_negative_abs(z)), unlikely = e / (e + 1);
     vec against = v_select(positive, 1 - y, y);
     vec penalty = v_select(v_equal(against, V_ZERO), V_ZERO, against * v_abs(z));
     return (element_loss){penalty + log1p_fraction(e),

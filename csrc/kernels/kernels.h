@@ -12,6 +12,6 @@
 #define ADDRESS(name) .name = name##_kernel,
 const fa_kernels FA_TABLE = {FA_KERNELS(ADDRESS) FA_TRAINING_KERNELS(ADDRESS)};
 
-#ifdef TARGET_END
+#ifdef V_HAS_TARGET
 TARGET_END
 #endif

@@ -6,6 +6,7 @@
 
 enum {
     SEGMENT = 8192,
+    TERMS_LIMIT = 32 * LANES,
     TILE_ENTRIES = 16384 / sizeof(real),       /* stays in the first-level cache between passes */
     WIDE_TILE_ENTRIES = 262144 / sizeof(real), /* and this in the second */
 };
@@ -27,7 +28,7 @@ typedef struct {
 
 typedef struct {
     row_job job;
-    bool across, staged[ROW_OUT + 1];
+    bool across, staged[ROW_OUT + 1], stages_terms, prefetches;
     ptrdiff_t block_rows, blocks_per_batch, segments;
     ptrdiff_t stage_step, stage_size, stages;
 } row_plan;
@@ -37,6 +38,8 @@ struct row_block {
     const row_job *job;
     ptrdiff_t batch, first_row, rows;
     tile whole; /* open throughout, when a row is one segment */
+    row_pass term_pass;
+    bool keeps_terms;
     fa_status status;
     row_facts facts;
 };
@@ -58,9 +61,9 @@ INLINE outcome excluding_input(const entry *e) {
 ROW_PASS(exclude_inputs, excluding_input, STORES | USES_Y)
 
 INLINE outcome excluding_output(const entry *e) {
-    return (outcome){.out = v_select(v_equal(e->y, V_ZERO), v_splat(e->constants.excluded), e->out)};
+    return (outcome){.out = v_select(v_equal(e->y, V_ZERO), v_splat(e->constants.excluded), e->x)};
 }
-ROW_PASS(exclude_outputs, excluding_output, STORES | USES_Y | USES_OUT)
+ROW_PASS(exclude_outputs, excluding_output, STORES | USES_Y)
 
 INLINE real *open_operand(const row_block *b, const tile *t, int which, real *stage,
                           ptrdiff_t *step) {
@@ -74,6 +77,13 @@ INLINE real *open_operand(const row_block *b, const tile *t, int which, real *st
     return stage;
 }
 
+/* Where an operand's next block starts. */
+INLINE uintptr_t upcoming(const row_block *b, const tile *t, int which) {
+    fa_array a = block_operand(b, which);
+    if (!a.data || b->plan->staged[which]) return (uintptr_t)t->x;
+    return (uintptr_t)address(a, 0, t->first_col) + (uintptr_t)(b->plan->block_rows * a.row_stride);
+}
+
 /* A staged output shares the first stage with x: every row function can work in place. */
 static void open_tile(row_block *b, tile *t, ptrdiff_t segment, real *stage) {
     const row_plan *plan = b->plan;
@@ -85,19 +95,28 @@ static void open_tile(row_block *b, tile *t, ptrdiff_t segment, real *stage) {
     t->x = open_operand(b, t, ROW_X, stage, &t->x_step);
     t->y = open_operand(b, t, ROW_Y, stage ? stage + plan->stage_size : NULL, &t->y_step);
     t->out = open_operand(b, t, ROW_OUT, stage, &t->out_step);
-    t->ahead = plan->staged[ROW_X] ? 0 : plan->block_rows * b->job->operand[ROW_X].row_stride;
+    t->terms = plan->stages_terms ? stage : t->out;
+    t->terms_step = plan->stages_terms ? plan->stage_step : t->out_step;
+    t->keeps_terms = b->keeps_terms;
+    if (!b->job->tempered) t->constants.cooling[0] = t->constants.cooling[1] = t->constants.cooling[2] = 1;
+    t->soon_read = plan->prefetches ? upcoming(b, t, ROW_X) : 0;
+    t->soon_written = upcoming(b, t, b->job->operand[ROW_Y].data && !b->job->y_is_mask ? ROW_Y : ROW_OUT);
     if (b->job->y_is_mask) {
         tile masking = *t;
         t->x = masking.out = stage;
         t->x_step = masking.out_step = plan->stage_step;
-        t->ahead = 0;
         exclude_inputs(&masking, &b->facts, b->facts.sum, b->facts.count);
     }
 }
 
 static void close_tile(row_block *b, const tile *t) {
     if (!b->job->operand[ROW_OUT].data) return;
-    if (b->job->y_is_mask) exclude_outputs(t, &b->facts, b->facts.sum, b->facts.count);
+    if (b->job->y_is_mask) {
+        tile masking = *t;
+        masking.x = t->out;
+        masking.x_step = t->out_step;
+        exclude_outputs(&masking, &b->facts, b->facts.sum, b->facts.count);
+    }
     if (b->plan->staged[ROW_OUT]) stage_out(tile_lines(b, t, ROW_OUT), t->out, t->out_step);
 }
 
@@ -123,7 +142,6 @@ static fa_status segment_task(void *context, ptrdiff_t begin, ptrdiff_t end) {
         real *counts = totals + padded(b->rows);
         tile t;
         open_tile(b, &t, segment, stage);
-        t.ahead = 0;
         job->first(&t, &b->facts, totals, counts);
         if (job->second) job->second(&t, &b->facts, totals, counts);
         if (job->closes) close_tile(b, &t);
@@ -173,8 +191,8 @@ INLINE void reduce_and_write_rows(row_block *b, row_pass pass, int does, real *t
     close_tile(b, &b->whole);
 }
 
-/* Whether it is both possible and cheaper for `out` to carry values from one pass to the next. */
-INLINE bool keeps_output(const row_block *b) {
+/* Whether it is both possible and cheaper to carry the terms from one pass to the next. */
+INLINE bool can_keep_terms(const row_block *b) {
     return b->plan->segments == 1 ||
            (!b->plan->stages && b->rows * b->plan->segments * SEGMENT * REAL_SIZE <= 4 << 20);
 }
@@ -202,6 +220,7 @@ static fa_status block_task(void *context, ptrdiff_t begin, ptrdiff_t end) {
     b.plan = plan;
     b.job = &plan->job;
     b.status = FA_OK;
+    b.keeps_terms = false;
     real *stage = NULL;
     if (plan->segments == 1 && !allocate_stages(plan, &stage)) return FA_NO_MEMORY;
     /* Blocks that are neighbours in memory come one after another. */
@@ -243,6 +262,11 @@ static fa_status run_rows(row_plan *plan) {
         if (plan->staged[i]) plan->stages = most(plan->stages, i == ROW_Y ? 2 : 1);
     }
 
+    /* In `out`, a row's masked last store would hold up the load of the next row's start. */
+    plan->stages_terms = !plan->across && cols < TERMS_LIMIT && rows > 1 &&
+                         lead->row_stride % V_BYTES && operand[ROW_OUT].data;
+    plan->stages = most(plan->stages, plan->stages_terms);
+
     ptrdiff_t block = rows * cols <= TILE_ENTRIES ? BLOCK_ROWS : TILE_ENTRIES / cols;
     if (plan->across && interleaved) /* long runs of neighbouring rows stream best */
         block = most(WIDE_TILE_ENTRIES / most(cols, 1), plan->stages ? LANES : BLOCK_ROWS / 2);
@@ -252,6 +276,8 @@ static fa_status run_rows(row_plan *plan) {
     plan->blocks_per_batch = plan->block_rows == rows ? 1 : ceil_div(rows, plan->block_rows);
     plan->stage_step = line_step(plan->across ? plan->block_rows : cols);
     plan->stage_size = plan->stage_step * (plan->across ? cols : plan->block_rows);
+
+    plan->prefetches = plan->block_rows * x->cols * REAL_SIZE <= 512 << 10 && x->batches * rows * x->cols * REAL_SIZE > 1 << 20 && !plan->staged[ROW_X];
 
     /* A few blocks of long rows run in turn, and share their segments instead. */
     ptrdiff_t blocks = x->batches * plan->blocks_per_batch;

@@ -40,8 +40,8 @@ INLINE outcome weighted(const entry *e, vec grad) {
 }
 
 INLINE outcome residual(const entry *e) { return weighted(e, probability(e) - smoothed_target(e)); }
-ROW_PASS(store_floor_residuals, residual, STORES | USES_OUT)
-ROW_PASS(store_target_residuals, residual, STORES | USES_OUT | USES_Y)
+ROW_PASS(store_floor_residuals, residual, STORES | USES_TERMS)
+ROW_PASS(store_target_residuals, residual, STORES | USES_TERMS | USES_Y)
 
 static void store_label_residuals(const tile *whole, row_facts *f, real *totals, real *counts) {
     store_floor_residuals(whole, f, totals, counts);
@@ -84,8 +84,7 @@ static fa_status label_cross_entropy_rows(row_block *b) {
     if (read_labels(b)) return FA_BAD_TARGET;
     reduce_rows(b, find_max_and_label, MAXIMISES, f->max);
     if (smooths) reduce_rows(b, sum_floor_gaps, SUMS, f->loss);
-    sum_other_terms(b, has_grad && keeps_output(b), true);
-    if (has_grad) find_scale(b);
+    sum_other_terms(b, has_grad, true);
     EACH_ROW_VECTOR (i, b) {
         vec logit = v_load(f->at_label + i), max = v_load(f->max + i), weight = v_load(f->weight + i);
         vmask is_max = v_equal(logit, max), unweighted = v_equal(weight, V_ZERO);
@@ -94,6 +93,7 @@ static fa_status label_cross_entropy_rows(row_block *b) {
         vec loss = gap + log_total(f, i);
         v_store(f->loss + i, b->job->ignored_label ? v_select(unweighted, V_ZERO, loss) : loss);
         if (!has_grad) continue;
+        set_total(f, i, v_load(f->top + i) + v_load(f->sum + i), V_ONE);
         /* At the maximum p - 1 would cancel, so it is minus the other probabilities. */
         vec others = v_load(f->sum + i) * v_load(f->scale + i);
         vec change = smooths ? v_splat(keep) : v_select(is_max, others, V_ONE);
@@ -128,13 +128,11 @@ static fa_status soft_cross_entropy_rows(row_block *b) {
     read_weights(b);
     reduce_rows(b, find_max, MAXIMISES, f->max);
     reduce_rows(b, sum_target_gaps, SUMS, f->loss);
-    sum_other_terms(b, has_grad && keeps_output(b), true);
-    find_scale(b);
+    sum_other_terms(b, has_grad, true);
     EACH_ROW_VECTOR (i, b) {
         vec total = v_load(target_sum + i);
         v_store(f->loss + i, v_fma(log_total(f, i), total, 2 * v_load(f->loss + i)));
-        v_store(f->scale + i, v_load(f->scale + i) * total);
-        v_store(f->shift + i, v_load(f->shift + i) * total);
+        set_total(f, i, v_load(f->top + i) + v_load(f->sum + i), total);
     }
     write_reduced(b, f->loss);
     if (has_grad) write_from_terms(b, store_target_residuals);

@@ -28,10 +28,13 @@ INLINE void copy_matrix(real *lines, ptrdiff_t step, fa_array a, bool inward) {
     if (by_rows || (a.rows < 8 && a.cols >= 8 && !flat && !is_direct(flipped))) {
         copy_rows(lines, step, a, inward);
     } else if (is_direct(flipped)) {
+        /* A sizeable dense piece is most likely one of a series. */
+        ptrdiff_t bytes = a.cols * a.col_stride;
+        uintptr_t ahead = flat && bytes >= 4096 ? (uintptr_t)a.data + (uintptr_t)bytes : 0;
         if (inward)
-            transpose(lines, step, a.data, a.col_stride / REAL_SIZE, a.cols, a.rows);
+            transpose(lines, step, a.data, a.col_stride / REAL_SIZE, a.cols, a.rows, ahead);
         else
-            transpose(a.data, a.col_stride / REAL_SIZE, lines, step, a.rows, a.cols);
+            transpose(a.data, a.col_stride / REAL_SIZE, lines, step, a.rows, a.cols, ahead);
     } else {
         /* Convert in the order of memory, and transpose between the buffer and the lines. */
         _Alignas(64) real buffer[BUFFER];
@@ -40,9 +43,9 @@ INLINE void copy_matrix(real *lines, ptrdiff_t step, fa_array a, bool inward) {
         for (ptrdiff_t j = 0; j < a.cols; j += most_cols)
             for (ptrdiff_t i = 0; i < a.rows; i += most_rows) {
                 ptrdiff_t rows = least(most_rows, a.rows - i), cols = least(most_cols, a.cols - j);
-                if (!inward) transpose(buffer, rows, lines + i * step + j, step, rows, cols);
+                if (!inward) transpose(buffer, rows, lines + i * step + j, step, rows, cols, 0);
                 copy_rows(buffer, rows, cols_of(rows_of(flipped, j, cols), i, rows), inward);
-                if (inward) transpose(lines + i * step + j, step, buffer, rows, cols, rows);
+                if (inward) transpose(lines + i * step + j, step, buffer, rows, cols, rows, 0);
             }
     }
 }

@@ -8,10 +8,10 @@
 #include "../math/sum.h"
 #include "views.h"
 
-enum { SHORT_ROW = LANES < 8 ? 16 : 32, BLOCK_ROWS = 2048 / sizeof(real) };
+enum { SHORT_ROW = LANES < 8 ? 20 : LANES < 16 ? 40 : 52, BLOCK_ROWS = 2048 / sizeof(real) };
 
 /* What a row function knows about each row between its passes. */
-#define ROW_FACTS(X) X(max) X(base) X(offset) X(top) X(scale) X(shift) X(weight)
+#define ROW_FACTS(X) X(max) X(base) X(rounder) X(floor) X(top) X(scale) X(shift) X(weight)
 
 typedef struct {
 #define AS_ARRAY(name) _Alignas(64) real name[BLOCK_ROWS];
@@ -39,16 +39,17 @@ typedef struct {
 /* A line is a row when walking along, and a column when walking across. */
 typedef struct {
     const real *x, *y;
-    real *out;
-    ptrdiff_t x_step, y_step, out_step; /* between lines */
+    real *out, *terms; /* `terms` carries values between passes, and may be `out` */
+    ptrdiff_t x_step, y_step, out_step, terms_step; /* between lines */
     ptrdiff_t rows, cols, first_col;
-    ptrdiff_t ahead; /* from x to what will be read next, in bytes */
-    bool across;
+    /* Memory that will soon be needed, prefetched in step with x unless `soon_read` is 0. */
+    uintptr_t soon_read, soon_written;
+    bool across, keeps_terms;
     row_constants constants;
 } tile;
 
 typedef struct {
-    vec x, y, out, col;
+    vec x, y, term, col;
     row_vectors row;
     row_constants constants;
 } entry;
@@ -59,7 +60,16 @@ typedef struct {
 
 typedef outcome (*row_formula)(const entry *);
 
-enum { SUMS = 1, MAXIMISES = 2, COUNTS = 4, STORES = 8, USES_Y = 16, USES_OUT = 32, FETCHES = 64 };
+enum {
+    SUMS = 1,
+    MAXIMISES = 2,
+    COUNTS = 4,
+    STORES = 8,       /* the outcome's `out`, to the tile's */
+    KEEPS_TERMS = 16, /* or to its `terms`, if it keeps them */
+    USES_Y = 32,
+    USES_TERMS = 64,
+    FETCHES = 128
+};
 
 typedef struct {
     row_formula formula;
@@ -81,17 +91,22 @@ INLINE vec visit(const walker *w, bool across, row_vectors facts, ptrdiff_t row,
                  ptrdiff_t gap, int vectors, int lanes, vec *count) {
     const tile *t = &w->t;
     outcome results[4];
-#define AT(line, i)                                                                                \
-    (t->line + (across ? (col + i * gap) * t->line##_step + row : row * t->line##_step + col + i * gap))
+#define INDEX(line, i)                                                                             \
+    (across ? (col + i * gap) * t->line##_step + row : row * t->line##_step + col + i * gap)
+#define AT(line, i) (t->line + INDEX(line, i))
+    if (w->does & FETCHES && t->soon_read)
+        UNROLLED (int i = 0; i < vectors; i += across ? 1 : 64 / V_BYTES) {
+            uintptr_t offset = (uintptr_t)INDEX(x, i) * sizeof(real);
+            __builtin_prefetch((const void *)(t->soon_read + offset), 0, 2);
+            __builtin_prefetch((const void *)(t->soon_written + offset), 0, 2);
+        }
     UNROLLED (int i = 0; i < vectors; i++) {
         entry e = {.x = v_load_some(AT(x, i), lanes, V_ZERO),
                    .y = w->does & USES_Y ? v_load_some(AT(y, i), lanes, V_ZERO) : V_ZERO,
-                   .out = w->does & USES_OUT ? v_load_some(AT(out, i), lanes, V_ZERO) : V_ZERO,
+                   .term = w->does & USES_TERMS ? v_load_some(AT(terms, i), lanes, V_ZERO) : V_ZERO,
                    .col = (across ? V_ZERO : v_lane_index()) + (real)(t->first_col + col + i * gap),
                    .row = facts,
                    .constants = t->constants};
-        if (w->does & FETCHES && i * V_BYTES % 64 == 0)
-            __builtin_prefetch((const void *)((uintptr_t)AT(x, i) + (uintptr_t)t->ahead), 0, 2);
         results[i] = w->formula(&e);
     }
     UNROLLED (int i = 0; i < vectors; i++) {
@@ -102,6 +117,8 @@ INLINE vec visit(const walker *w, bool across, row_vectors facts, ptrdiff_t row,
         }
         if (w->does & STORES) v_store_some(AT(out, i), lanes, results[i].out);
     }
+    if (w->does & KEEPS_TERMS && t->keeps_terms)
+        UNROLLED (int i = 0; i < vectors; i++) v_store_some(AT(terms, i), lanes, results[i].out);
     UNROLLED (int distance = 1; distance < vectors; distance *= 2)
         UNROLLED (int i = 0; i < vectors; i += 2 * distance) {
             results[i].term = combine(w, results[i].term, results[i + distance].term);
@@ -176,48 +193,66 @@ INLINE void walk_along(const walker *w, const row_facts *facts, real *totals, re
     }
 }
 
-/* Adds the next group of a strip, of up to four columns, for the rows in one vector. */
-INLINE void walk_group(const walker *w, const row_facts *all_facts, ptrdiff_t row, int lanes,
-                       ptrdiff_t col, ptrdiff_t gap, running_sum *strip, vec *count) {
-    row_vectors facts = facts_at(all_facts, row, true);
+/* The next group of a strip, of up to four columns, for the rows in one vector. */
+INLINE vec walk_group(const walker *w, row_vectors facts, ptrdiff_t row, int lanes, ptrdiff_t col,
+                      ptrdiff_t gap, vec *count) {
     ptrdiff_t left = w->t.cols - col;
-    vec term = neutral(w);
-    if (left > 3 * gap) {
-        term = visit(w, true, facts, row, col, gap, 4, lanes, count);
-    } else {
-        if (left > gap) term = visit(w, true, facts, row, col, gap, 2, lanes, count);
-        if (left <= gap || left > 2 * gap) {
-            ptrdiff_t last = left > gap ? col + 2 * gap : col;
-            term = combine(w, term, visit(w, true, facts, row, last, gap, 1, lanes, count));
-        }
+    if (left > 3 * gap) return visit(w, true, facts, row, col, gap, 4, lanes, count);
+    vec pair = neutral(w);
+    if (left > gap) {
+        pair = visit(w, true, facts, row, col, gap, 2, lanes, count);
+        if (left <= 2 * gap) return pair;
+        col += 2 * gap;
     }
-    if (w->does & (SUMS | MAXIMISES)) accumulate(w, strip, term, col < gap);
+    return combine(w, pair, visit(w, true, facts, row, col, gap, 1, lanes, count));
 }
 
-INLINE void walk_across(const walker *w, const row_facts *facts, real *totals, real *counts,
-                        bool is_short) {
+INLINE void walk_short_rows(const walker *w, const row_facts *all_facts, ptrdiff_t row, int lanes,
+                            real *totals, real *counts) {
+    row_vectors facts = facts_at(all_facts, row, true);
+    running_sum total = {neutral(w), V_ZERO};
+    vec count = V_ZERO;
+    for (ptrdiff_t col = 0; col < w->t.cols; col += 4)
+        accumulate(w, &total, walk_group(w, facts, row, lanes, col, 1, &count), col == 0);
+    if (w->does & (SUMS | MAXIMISES))
+        v_store(totals + row, w->t.cols > 4 ? settled(w, total) : total.high);
+    if (w->does & COUNTS) v_store(counts + row, count);
+}
+
+/* Goes through all the rows for each group of columns, which is the order of memory. */
+INLINE void walk_long_rows(const walker *w, const row_facts *facts, real *totals, real *counts) {
     running_sum strip[BLOCK_ROWS / LANES], whole[BLOCK_ROWS / LANES];
-    ptrdiff_t rows = w->t.rows, vectors = ceil_div(rows, LANES);
-    ptrdiff_t gap = is_short || !(w->does & SUMS) ? 1 : LANES;
+    ptrdiff_t rows = w->t.rows, vectors = ceil_div(rows, LANES), gap = w->does & SUMS ? LANES : 1;
     vec *count = (vec *)counts;
-    if (w->does & COUNTS)
-        for (ptrdiff_t v = 0; v < vectors; v++) count[v] = V_ZERO;
+    for (ptrdiff_t v = 0; v < vectors; v++) {
+        strip[v] = whole[v] = (running_sum){neutral(w), V_ZERO};
+        if (w->does & COUNTS) count[v] = V_ZERO;
+    }
     for (ptrdiff_t first = 0; first < least(gap, w->t.cols); first++) {
-        for (ptrdiff_t col = first; col < w->t.cols; col += 4 * gap) {
-            ptrdiff_t v = 0;
-            for (; v < rows / LANES; v++)
-                walk_group(w, facts, v * LANES, LANES, col, gap, &strip[v], count + v);
-            if (v < vectors)
-                walk_group(w, facts, v * LANES, (int)(rows % LANES), col, gap, &strip[v], count + v);
-        }
-        if (gap > 1)
-            for (ptrdiff_t v = 0; v < vectors; v++)
-                accumulate(w, &whole[v], sum_value(strip[v]), first == 0);
+        for (ptrdiff_t col = first; col < w->t.cols; col += 4 * gap)
+            for (ptrdiff_t v = 0; v < vectors; v++) {
+                row_vectors own = facts_at(facts, v * LANES, true);
+                vec term = v < rows / LANES
+                               ? walk_group(w, own, v * LANES, LANES, col, gap, count + v)
+                               : walk_group(w, own, v * LANES, (int)(rows % LANES), col, gap, count + v);
+                if (w->does & (SUMS | MAXIMISES)) accumulate(w, &strip[v], term, col == first);
+            }
+        if (w->does & SUMS)
+            for (ptrdiff_t v = 0; v < vectors; v++) sum_add(&whole[v], sum_value(strip[v]));
     }
     if (w->does & (SUMS | MAXIMISES))
         for (ptrdiff_t v = 0; v < vectors; v++)
-            v_store(totals + v * LANES,
-                    !w->t.cols ? neutral(w) : settled(w, gap > 1 ? whole[v] : strip[v]));
+            v_store(totals + v * LANES, w->does & SUMS ? sum_value(whole[v]) : strip[v].high);
+}
+
+INLINE void walk_across(const walker *w, const row_facts *facts, real *totals, real *counts) {
+    if (w->t.first_col + w->t.cols > SHORT_ROW) {
+        walk_long_rows(w, facts, totals, counts);
+        return;
+    }
+    ptrdiff_t row = 0, rows = w->t.rows;
+    for (; row + LANES <= rows; row += LANES) walk_short_rows(w, facts, row, LANES, totals, counts);
+    if (row < rows) walk_short_rows(w, facts, row, (int)(rows - row), totals, counts);
 }
 
 /* A pass leaves each row's total in `totals`, and its count in `counts`. */
@@ -227,7 +262,7 @@ typedef void (*row_pass)(const tile *, row_facts *, real *totals, real *counts);
     OUTLINE void name(const tile *t, row_facts *facts, real *totals, real *counts) {               \
         const walker w = {formula, does, *t};                                                      \
         if (t->across)                                                                             \
-            walk_across(&w, facts, totals, counts, t->first_col + t->cols <= SHORT_ROW);           \
+            walk_across(&w, facts, totals, counts); \
         else                                                                                       \
             walk_along(&w, facts, totals, counts);                                                 \
     }

@@ -23,8 +23,10 @@ struct fa_weights {
     ptrdiff_t step;
 };
 
+enum { NARROW_COLS = LANES < 8 ? 16 : 32 };
+
 static int choose_form(ptrdiff_t k, ptrdiff_t n) {
-    if (n <= SHORT_ROW && k <= 2 * SHORT_ROW) return FORM_NARROW;
+    if (n <= NARROW_COLS && k <= 2 * NARROW_COLS) return FORM_NARROW;
     ptrdiff_t dots_cost = k * (ceil_div(n, LANES) + 2), panels_cost = ceil_div(k, LANES) * n;
     /* A panel of one vector waits on its loads, and short rows of scores need a transposition. */
     if (k <= LANES) panels_cost += panels_cost / 2;

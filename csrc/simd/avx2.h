@@ -1,6 +1,7 @@
 /* AVX2 with FMA and F16C. */
+#include "compiler.h"
 #include <immintrin.h>
-#include "target.h"
+#define V_HAS_TARGET
 #define V_BYTES 32
 #define V_REGISTERS 16
 TARGET_BEGIN("avx2,fma,f16c")

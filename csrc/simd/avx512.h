@@ -1,6 +1,7 @@
 /* AVX-512 F, DQ, BW and VL. */
+#include "compiler.h"
 #include <immintrin.h>
-#include "target.h"
+#define V_HAS_TARGET
 #define V_BYTES 64
 #define V_REGISTERS 32
 TARGET_BEGIN("avx512f,avx512dq,avx512bw,avx512vl,avx2,fma,f16c")
@@ -49,6 +50,17 @@ INLINE void v_store_part(real *to, int count, vec v) { OP(mask_storeu)(to, first
 #define V_HAS_SCALE
 INLINE vec v_scale(vec v, vec n) { return OP(scalef)(v, n); }
 INLINE vec v_scale_far(vec v, vec n) { return OP(scalef)(v, n); }
+
+/* table[index mod 16] */
+#define V_HAS_LOOKUP
+INLINE uvec v_lookup(const real_bits *table, uvec index) {
+#if FA_BITS == 32
+    return (uvec)_mm512_permutexvar_epi32((__m512i)index, _mm512_loadu_si512(table));
+#else
+    return (uvec)_mm512_permutex2var_epi64(_mm512_loadu_si512(table), (__m512i)index,
+                                           _mm512_loadu_si512(table + 8));
+#endif
+}
 
 #if FA_BITS == 32
 #define V_HAS_HALF

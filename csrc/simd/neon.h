@@ -1,4 +1,5 @@
 /* AArch64 Advanced SIMD. */
+#include "compiler.h"
 #include <arm_neon.h>
 #define V_BYTES 16
 #define V_REGISTERS 32

@@ -1,4 +1,5 @@
 /* No intrinsics: the compiler's generic vectors, on whatever every CPU of the target has. */
+#include "compiler.h"
 #define V_BYTES 16
 #define V_REGISTERS 16
 #include "types.h"

@@ -6,7 +6,9 @@ from cpython.ref cimport Py_INCREF
 from cpython.pycapsule cimport PyCapsule_New
 from libc.string cimport memcpy, memset
 
-from fastact._views cimport checked, matrix_of, precision_of
+from fastact._views cimport (
+    SMALL_CALL, checked, is_writable_float, matrix_of, precision_of, type_of,
+)
 from fastact.c_api cimport (
     FA_BINARY_CROSS_ENTROPY, FA_F16, FA_F32, FA_F64, FA_SQUARED_ERROR, fa_array, fa_import,
     fa_map_args, fa_status, fa_type, fa_type_size, fastact,
@@ -16,6 +18,12 @@ import numpy as np
 
 
 cdef extern from "numpy/ufuncobject.h":
+    ctypedef void *vectorcallfunc
+    ctypedef struct PyUFuncObject:
+        int nin
+        void **data
+        vectorcallfunc vectorcall
+    Py_ssize_t PyVectorcall_NARGS(size_t flagged)
     int PyUFunc_AddPromoter(object ufunc, object dtypes, object promoter) except -1
 
 cdef extern from *:
@@ -40,6 +48,9 @@ fa_import()
 
 BINARY_CROSS_ENTROPY = FA_BINARY_CROSS_ENTROPY
 SQUARED_ERROR = FA_SQUARED_ERROR
+
+ctypedef object (*ufunc_call)(PyUFuncObject *, PyObject **, size_t, PyObject *)
+cdef ufunc_call numpy_call
 
 cdef enum:
     PIECE = 1024
@@ -152,7 +163,45 @@ cdef class LoopTable:
     cdef bytes doc
 
 
+cdef object call_quickly(PyUFuncObject *ufunc, PyObject **given, size_t flagged, PyObject *keywords):
+    """Skip NumPy's dispatch for plain contiguous float arrays, where it outweighs a small call."""
+    cdef int inputs = ufunc.nin, i
+    if keywords != NULL or PyVectorcall_NARGS(flagged) != inputs:
+        return numpy_call(ufunc, given, flagged, keywords)
+    for i in range(inputs):
+        if not is_packed_like(<object>given[i], <object>given[0]):
+            return numpy_call(ufunc, given, flagged, keywords)
+    cdef cnp.ndarray x = <cnp.ndarray>given[0]
+    cdef cnp.ndarray out = cnp.PyArray_EMPTY(x.ndim, x.shape, cnp.PyArray_TYPE(x), 0)
+    cdef cnp.npy_intp count = cnp.PyArray_SIZE(x)
+    cdef cnp.npy_intp strides[3]
+    cdef char *data[3]
+    for i in range(3):
+        data[i] = cnp.PyArray_BYTES(<cnp.ndarray>given[i] if i < inputs else out)
+        strides[i] = cnp.PyArray_ITEMSIZE(x)
+    cdef loop_choice choice = (<loop_choice *>ufunc.data[0])[0]
+    choice.type = type_of(x)
+    if count < SMALL_CALL:
+        ufunc_loop(data, &count, strides, &choice)
+    else:
+        with nogil:
+            ufunc_loop(data, &count, strides, &choice)
+    return out
+
+
+cdef inline bint is_packed_like(object a, object first) noexcept:
+    return (
+        cnp.PyArray_CheckExact(a)
+        and is_writable_float(<cnp.ndarray>a)
+        and cnp.PyArray_IS_C_CONTIGUOUS(<cnp.ndarray>a)
+        and (<cnp.ndarray>a).ndim > 0
+        and type_of(<cnp.ndarray>a) == type_of(<cnp.ndarray>first)
+        and cnp.PyArray_SAMESHAPE(<cnp.ndarray>a, <cnp.ndarray>first)
+    )
+
+
 cdef object make_ufunc(int function, const char *name, int inputs, str doc):
+    global numpy_call
     cdef LoopTable table = LoopTable()
     cdef int i
     table.doc = doc.encode()
@@ -171,6 +220,8 @@ cdef object make_ufunc(int function, const char *name, int inputs, str doc):
     PyUFunc_AddPromoter(
         ufunc, (None,) * (inputs + 1), PyCapsule_New(<void *>promote, "numpy._ufunc_promoter", NULL)
     )
+    numpy_call = <ufunc_call>(<PyUFuncObject *>ufunc).vectorcall
+    (<PyUFuncObject *>ufunc).vectorcall = <vectorcallfunc>call_quickly
     return ufunc
 
 

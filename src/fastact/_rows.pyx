@@ -1,6 +1,7 @@
 """Row functions over any axes of an array: from n dimensions to the C core's three."""
 
 cimport numpy as cnp
+from cpython.long cimport PyLong_AsLongAndOverflow
 from cpython.object cimport PyObject
 from libc.stdint cimport int64_t, uint64_t
 from libc.stdlib cimport llabs
@@ -18,6 +19,10 @@ from fastact.c_api cimport (
 import numpy as np
 
 from fastact import _arrays
+
+
+cdef extern from "numpy/arrayobject.h":
+    object PyArray_ToScalar(void *data, cnp.ndarray a)
 
 cnp.import_array()
 fa_import()
@@ -42,11 +47,12 @@ ctypedef struct dimension:
 cdef uint64_t axis_set(object axis, int ndim) except? 0:
     """One bit for each chosen axis."""
     cdef Py_ssize_t one
+    cdef int overflow = 0
     cdef uint64_t chosen = 0
     if axis is None:
         return ~(<uint64_t>0)
-    if type(axis) is int and -ndim <= axis < ndim:
-        one = axis
+    one = PyLong_AsLongAndOverflow(axis, &overflow) if type(axis) is int else ndim
+    if -ndim <= one < ndim and not overflow:
         return <uint64_t>1 << (one + ndim if one < 0 else one)
     for one in _arrays.normalized_axes(axis, ndim):
         chosen |= <uint64_t>1 << one
@@ -200,6 +206,10 @@ cdef int run(
     return checked(status)
 
 
+cdef object scalar_of(cnp.ndarray a):
+    return PyArray_ToScalar(cnp.PyArray_DATA(a), a)
+
+
 def row_function(int function, x, dy, axis, where, temperature, bint keepdims, out):
     """The body of softmax, log_softmax, logsumexp and the two backwards."""
     cdef fa_rows_args args
@@ -243,7 +253,7 @@ def row_function(int function, x, dy, axis, where, temperature, bint keepdims, o
         None if reduces else result, result if reduces else None,
     )
     if out is None:
-        return result if result.ndim else result[()]
+        return result if result.ndim else scalar_of(result)
     if result is not out:
         cnp.PyArray_CopyInto(out, result)
     return out
@@ -270,4 +280,4 @@ def cross_entropy(
     cdef cnp.ndarray grad = empty_result(logits, number) if with_grad else None
     if run(&args, axes, logits, targets, None, grad, losses):
         return None
-    return losses if losses.ndim else losses[()], grad
+    return losses if losses.ndim else scalar_of(losses), grad

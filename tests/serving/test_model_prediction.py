@@ -22,7 +22,7 @@ import fastact as fa
 pytestmark = pytest.mark.filterwarnings("error")
 
 METHODS = ["decision_function", "predict", "predict_proba", "predict_log_proba", "top_k"]
-TOLERANCE = {np.float32: 2e-5, np.float64: 1e-12}
+TOLERANCE = {np.float16: 2**-11, np.float32: 2e-5, np.float64: 1e-12}
 HEADS = [("softmax", 5), ("sigmoid", 1), ("sigmoid", 3), ("linear", 1), ("linear", 3)]
 
 
@@ -83,7 +83,7 @@ def test_layouts(layout, unit, k, dtype):
 def test_other_element_types(dtype):
     model, X = random_case(m=3001)
     X = abs(2 * X).astype(int).astype(dtype)
-    check_predictions(model, X, X, np.float32 if dtype is np.float16 else np.float64)
+    check_predictions(model, X, X, dtype if dtype is np.float16 else np.float64)
     check_predictions(model, X[:5].tolist(), X[:5], np.float64)
 
 
