@@ -23,6 +23,7 @@ typedef struct {
     fa_type precision;
     fa_features x;
     const double *center, *scale;
+    const double *row_centers; /* optional: one number for each row of x, also subtracted */
     const int64_t *rows;   /* indices into x, group after group */
     const int64_t *groups; /* where each group starts in `rows`, then where the last ends */
     fa_array factors;      /* FA_F64: one contiguous row for each entry of `rows` */
@@ -58,7 +59,24 @@ typedef struct {
     double *dot;
 } fa_blend_args;
 
-#define FA_TRAINING_KERNELS(X) X(moments) X(gram) X(cholesky) X(solve) X(blend)
+/* One dual coordinate step for each of the sparse rows in `order`. */
+typedef struct {
+    fa_type precision;
+    int unit;
+    fa_features x;
+    const int64_t *labels; /* in place of y */
+    fa_array y;
+    const double *weights; /* optional */
+    const double *norms;   /* each row's, squared */
+    double bias_norm, l2;
+    const int64_t *order;
+    ptrdiff_t count;
+    void *lines, *errors; /* the transpose of theta; each row's prediction less its target */
+    ptrdiff_t k, step;    /* the width of both, and the distance between their lines */
+    double *totals; /* added to: estimates of the distance from the optimum, and of the loss */
+} fa_sweep_args;
+
+#define FA_TRAINING_KERNELS(X) X(moments) X(gram) X(cholesky) X(solve) X(blend) X(sweep)
 
 typedef struct {
 #define FA_MEMBER(name) fa_status (*name)(const fa_##name##_args *args);

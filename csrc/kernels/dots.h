@@ -38,9 +38,12 @@ INLINE void dots_tile(vec *unfolded, const real *a, ptrdiff_t a_step, const real
         b[j] = b_rows[j];
         UNROLLED (int i = 0; i < rows; i++) sums[i][j] = V_ZERO;
     }
+    /* The next rows of B, both to lift them a level and in case the lookahead was dropped. */
+    uintptr_t next_rows = DOT_COLS * ((uintptr_t)b[1] - (uintptr_t)b[0]);
     ptrdiff_t p = 0;
     for (; p + LANES <= depth; p += LANES) {
         look_ahead(&ahead);
+        UNROLLED (int j = 0; j < DOT_COLS; j++) __builtin_prefetch((const void *)((uintptr_t)(b[j] + p) + next_rows));
         dots_step(sums, a, a_step, b, p, rows, LANES);
     }
     if (p < depth) dots_step(sums, a, a_step, b, p, rows, (int)(depth - p));

@@ -80,7 +80,7 @@ static fa_status add_gradient(const score_block *b, real *sum, gradient_layout l
     add_bias_gradient(b, sum + layout.bias_at);
     if (b->w->form == FORM_SPARSE)
         return sparse_scatter(
-            &(sparse_job){*b->x, b->first_row, b->rows, k, b->z, sum, b->z_step, layout.step});
+            &(sparse_job){*b->x, b->first_row, b->rows, k, b->z, sum, b->z_step, layout.step, false});
     if (b->w->form == FORM_NARROW)
         dots((dots_job){sum, b->z, b->lines, k, n, b->rows, layout.step, b->z_step, b->line_step,
                         b->ahead});
@@ -170,9 +170,16 @@ static fa_status shift_bias(fa_weights *w, const real *center) {
     if (!open_scores(&b)) return FA_NO_MEMORY;
     fa_status status = FA_OK;
     if (w->form == FORM_SPARSE) {
-        memcpy(b.z, w->bias, (size_t)w->k * sizeof(real));
-        for (ptrdiff_t j = 0; j < w->n; j++)
-            for (ptrdiff_t c = 0; c < w->k; c++) b.z[c] += center[j] * w->lines[j * w->step + c];
+        for (ptrdiff_t c = 0; c < w->k; c += 4 * LANES) {
+            vec sums[4] = {0};
+            int lanes[4];
+            UNROLLED (int i = 0; i < 4; i++) lanes[i] = (int)clamp(w->k - c - i * LANES, 0, LANES);
+            for (ptrdiff_t j = 0; j < w->n; j++)
+                UNROLLED (int i = 0; i < 4; i++)
+                    if (lanes[i]) sums[i] += v_load_part(w->lines + j * w->step + c + i * LANES, lanes[i], V_ZERO) * center[j];
+            UNROLLED (int i = 0; i < 4; i++)
+                if (lanes[i]) v_store(b.z + c + i * LANES, v_load(w->bias + c + i * LANES) + sums[i]);
+        }
     } else {
         status = compute_scores(&b, 0);
     }

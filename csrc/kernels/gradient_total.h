@@ -5,14 +5,14 @@
 /* A slab's gradient has one line for each class, or for each feature if X is sparse, and then the
  * biases. */
 typedef struct {
-    ptrdiff_t lines, width, step, bias_at, size;
+    ptrdiff_t step, bias_at, size;
 } gradient_layout;
 
 static gradient_layout layout_for(const fa_weights *w) {
     bool sparse = w->form == FORM_SPARSE;
     ptrdiff_t lines = sparse ? w->n : w->k, step = sparse ? sparse_step(w->k) : line_step(w->n);
     ptrdiff_t bias_at = padded(lines * step);
-    return (gradient_layout){lines, sparse ? w->k : w->n, step, bias_at, bias_at + padded(w->k)};
+    return (gradient_layout){step, bias_at, bias_at + padded(w->k)};
 }
 
 typedef struct {
@@ -37,12 +37,12 @@ INLINE bool centers_rows(const fa_loss_and_grad_args *args) {
 
 enum { TOTAL_PIECE = 512, TOTAL_LINES = 16 };
 
-INLINE void add_slabs(double *restrict sum, const slab_gradients *g, ptrdiff_t at, ptrdiff_t count) {
+INLINE void add_slabs(double *restrict sum, const slab_gradients *g, ptrdiff_t at, ptrdiff_t step, ptrdiff_t count) {
     for (ptrdiff_t slab = 0; slab < g->slabs; slab++, at += g->layout.size)
         if (g->earlier)
-            for (ptrdiff_t i = 0; i < count; i++) sum[i] += g->earlier[at + i];
+            for (ptrdiff_t i = 0; i < count; i++) sum[i] += g->earlier[at + i * step];
         else
-            for (ptrdiff_t i = 0; i < count; i++) sum[i] += g->recent[at + i];
+            for (ptrdiff_t i = 0; i < count; i++) sum[i] += g->recent[at + i * step];
 }
 
 INLINE void read_doubles(double *restrict to, fa_array line) {
@@ -70,7 +70,8 @@ INLINE bool write_doubles(fa_array line, const double *restrict from) {
 
 typedef struct {
     const slab_gradients *g;
-    fa_array theta, grad; /* without the bias, and with the layout's lines as rows */
+    fa_array theta, grad;           /* without the bias, and transposed if that suits the slabs */
+    ptrdiff_t line_step, entry_step; /* where the slabs keep the same entries */
     double l2;
     const double *by_line, *along_line; /* optional: their outer product is subtracted */
     double *norms;                      /* theta's squared norm, for each item */
@@ -78,15 +79,14 @@ typedef struct {
 
 static fa_status total_task(void *context, ptrdiff_t begin, ptrdiff_t end) {
     const total_job job = *(const total_job *)context;
-    gradient_layout layout = job.g->layout;
-    ptrdiff_t pieces = ceil_div(layout.width, TOTAL_PIECE);
+    ptrdiff_t pieces = ceil_div(job.theta.cols, TOTAL_PIECE);
     _Alignas(64) double sum[TOTAL_PIECE];
     bool finite = true;
     for (ptrdiff_t item = begin; item < end; item++) {
         ptrdiff_t first = item / pieces * TOTAL_LINES, col = item % pieces * TOTAL_PIECE;
-        ptrdiff_t count = least(TOTAL_PIECE, layout.width - col);
+        ptrdiff_t count = least(TOTAL_PIECE, job.theta.cols - col);
         double norm = 0;
-        for (ptrdiff_t line = first; line < least(first + TOTAL_LINES, layout.lines); line++) {
+        for (ptrdiff_t line = first; line < least(first + TOTAL_LINES, job.theta.rows); line++) {
             if (job.l2) {
                 read_doubles(sum, cols_of(rows_of(job.theta, line, 1), col, count));
                 norm += dot_doubles(sum, sum, count);
@@ -94,7 +94,10 @@ static fa_status total_task(void *context, ptrdiff_t begin, ptrdiff_t end) {
             } else {
                 memset(sum, 0, (size_t)count * sizeof *sum);
             }
-            add_slabs(sum, job.g, line * layout.step + col, count);
+            if (job.entry_step == 1)
+                add_slabs(sum, job.g, line * job.line_step + col, 1, count);
+            else
+                add_slabs(sum, job.g, line * job.line_step + col * job.entry_step, job.entry_step, count);
             if (job.by_line)
                 for (ptrdiff_t i = 0; i < count; i++)
                     sum[i] -= job.by_line[line] * job.along_line[col + i];
@@ -108,22 +111,24 @@ static fa_status total_task(void *context, ptrdiff_t begin, ptrdiff_t end) {
 /* Writes the whole gradient, and adds the penalty to the loss. */
 static fa_status total_gradient(const slab_gradients *g, const fa_loss_and_grad_args *args) {
     ptrdiff_t k = args->theta.rows, n = args->theta.cols - 1;
-    ptrdiff_t items = ceil_div(g->layout.lines, TOTAL_LINES) * ceil_div(g->layout.width, TOTAL_PIECE);
-    double *bias = fa_allocate(k + items, sizeof(double));
-    if (!bias) return FA_NO_MEMORY;
-    memset(bias, 0, (size_t)k * sizeof *bias);
-    add_slabs(bias, g, g->layout.bias_at, k);
-    fa_status status = write_doubles(transposed(cols_of(args->grad, n, 1)), bias) ? FA_OK : FA_NOT_FINITE;
-
-    total_job job = {g, cols_of(args->theta, 0, n), cols_of(args->grad, 0, n), args->l2, .norms = bias + k};
-    bool sparse = args->x.indptr;
-    if (sparse) {
+    bool sparse = args->x.indptr, by_feature = sparse && k > TOTAL_LINES;
+    total_job job = {g, cols_of(args->theta, 0, n), cols_of(args->grad, 0, n), .l2 = args->l2,
+                     .line_step = sparse == by_feature ? g->layout.step : 1,
+                     .entry_step = sparse == by_feature ? 1 : g->layout.step};
+    if (by_feature) {
         job.theta = transposed(job.theta);
         job.grad = transposed(job.grad);
     }
+    ptrdiff_t items = ceil_div(job.theta.rows, TOTAL_LINES) * ceil_div(job.theta.cols, TOTAL_PIECE);
+    double *bias = fa_allocate(k + items, sizeof(double));
+    if (!bias) return FA_NO_MEMORY;
+    job.norms = bias + k;
+    memset(bias, 0, (size_t)k * sizeof *bias);
+    add_slabs(bias, g, g->layout.bias_at, 1, k);
+    fa_status status = write_doubles(transposed(cols_of(args->grad, n, 1)), bias) ? FA_OK : FA_NOT_FINITE;
     if (args->center && !centers_rows(args)) {
-        job.by_line = sparse ? args->center : bias;
-        job.along_line = sparse ? bias : args->center;
+        job.by_line = by_feature ? args->center : bias;
+        job.along_line = by_feature ? bias : args->center;
     }
     status |= fa_parallel(total_task, &job, items,
                           0.1 * (double)(k * n * (g->slabs + 2)) / (double)most(items, 1));

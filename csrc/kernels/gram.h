@@ -41,14 +41,16 @@ static fa_status expand_rows(void *context, ptrdiff_t begin, ptrdiff_t end) {
     real *first_line = b->lines + begin * b->step;
     if (in_one_piece) stage_in(first_line, b->step, rows_of(x, rows[begin], end - begin));
     for (ptrdiff_t i = begin; i < end && !in_one_piece; i++) {
-        if (i + 2 < end && !args->x.indptr && x.col_stride <= 8)
+        if (i + 4 < end && !args->x.indptr && x.col_stride <= 8)
             for (ptrdiff_t at = 0; at < n * x.col_stride; at += 64)
-                __builtin_prefetch(address(x, rows[i + 2], 0) + at, 0, 2);
+                __builtin_prefetch(address(x, rows[i + 4], 0) + at, 0, 2);
         if (read_features(b->lines + i * b->step, &args->x, rows[i])) return FA_BAD_INDEX;
     }
     for (ptrdiff_t i = begin; i < end; i++) {
         real *line = b->lines + i * b->step;
         const double *factor = (const double *)address(factors, b->first + i, 0);
+        if (args->row_centers)
+            for (ptrdiff_t j = 0; j < n; j += LANES) v_store(line + j, v_load(line + j) - (real)args->row_centers[rows[i]]);
         /* The first copy is scaled last, because the others are made from it. */
         for (ptrdiff_t c = 1; c <= factors.cols; c++) {
             ptrdiff_t copy = c % factors.cols;
@@ -68,6 +70,17 @@ static fa_status expand_rows(void *context, ptrdiff_t begin, ptrdiff_t end) {
     return FA_OK;
 }
 
+/* A lookahead over the next `count` rows, if they lie together. */
+INLINE lookahead next_rows(const fa_gram_args *args, ptrdiff_t first, ptrdiff_t end, ptrdiff_t count) {
+    fa_array x = args->x.values;
+    if (first + count > end || args->x.indptr || x.row_stride != x.cols * x.col_stride || x.row_stride <= 0 ||
+        args->rows[first + count - 1] - args->rows[first] >= 2 * count)
+        return (lookahead){0};
+    ptrdiff_t steps = multiply_steps(args->out.rows, args->out.rows, count) / 2 + 1;
+    ptrdiff_t bytes = (args->rows[first + count - 1] - args->rows[first]) * x.row_stride;
+    return (lookahead){(uintptr_t)address(x, args->rows[first], 0), (uintptr_t)clamp(ceil_div(bytes, steps), 0, MOST_LOOKAHEAD_STEP)};
+}
+
 static fa_status gram_task(void *context, ptrdiff_t begin, ptrdiff_t end) {
     gram_block b = *(const gram_block *)context;
     const fa_gram_args *args = b.args;
@@ -85,7 +98,7 @@ static fa_status gram_task(void *context, ptrdiff_t begin, ptrdiff_t end) {
                                        .c_step = args->out.row_stride / REAL_SIZE,
                                        .a = b.lines, .a_row_step = 1, .a_depth_step = b.step,
                                        .b = b.lines, .b_step = b.step,
-                                       .rows = size, .cols = size, .depth = rows, .upper = true});
+                                       .rows = size, .cols = size, .depth = rows, .upper = true, .ahead = next_rows(args, b.first + rows, args->groups[group + 1], rows)});
         }
     fa_free(b.lines);
     return status;

@@ -8,6 +8,7 @@
 #include "gram.h"
 #include "cholesky.h"
 #include "blend.h"
+#include "sweep.h"
 
 #define ADDRESS(name) .name = name##_kernel,
 const fa_kernels FA_TABLE = {FA_KERNELS(ADDRESS) FA_TRAINING_KERNELS(ADDRESS)};

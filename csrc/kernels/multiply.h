@@ -37,6 +37,9 @@ INLINE void multiply_tile(const product_job *job, real *c, const real *a, const 
     vec sums[TILE_ROWS][TILE_VECTORS], b_row[TILE_VECTORS];
     UNROLLED (int i = 0; i < rows; i++)
         UNROLLED (int j = 0; j < vectors; j++) sums[i][j] = V_ZERO;
+    if (depth >= 64)
+        UNROLLED (int i = 0; i < rows; i++)
+            UNROLLED (int j = 0; j < vectors; j++) __builtin_prefetch(c + i * c_step + j * LANES);
     do {
         look_ahead(&ahead);
         UNROLLED (int j = 0; j < vectors; j++) b_row[j] = v_load(b + j * LANES);

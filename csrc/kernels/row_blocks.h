@@ -99,8 +99,7 @@ static void open_tile(row_block *b, tile *t, ptrdiff_t segment, real *stage) {
     t->terms_step = plan->stages_terms ? plan->stage_step : t->out_step;
     t->keeps_terms = b->keeps_terms;
     if (!b->job->tempered) t->constants.cooling[0] = t->constants.cooling[1] = t->constants.cooling[2] = 1;
-    t->soon_read = plan->prefetches ? upcoming(b, t, ROW_X) : 0;
-    t->soon_written = upcoming(b, t, b->job->operand[ROW_Y].data && !b->job->y_is_mask ? ROW_Y : ROW_OUT);
+    for (int i = ROW_X; i <= ROW_OUT; i++) t->upcoming[i] = plan->prefetches ? upcoming(b, t, i) : 0;
     if (b->job->y_is_mask) {
         tile masking = *t;
         t->x = masking.out = stage;
@@ -267,7 +266,8 @@ static fa_status run_rows(row_plan *plan) {
                          lead->row_stride % V_BYTES && operand[ROW_OUT].data;
     plan->stages = most(plan->stages, plan->stages_terms);
 
-    ptrdiff_t block = rows * cols <= TILE_ENTRIES ? BLOCK_ROWS : TILE_ENTRIES / cols;
+    ptrdiff_t entries = operand[ROW_Y].data ? TILE_ENTRIES / 2 : TILE_ENTRIES;
+    ptrdiff_t block = rows * cols <= entries ? BLOCK_ROWS : entries / cols;
     if (plan->across && interleaved) /* long runs of neighbouring rows stream best */
         block = most(WIDE_TILE_ENTRIES / most(cols, 1), plan->stages ? LANES : BLOCK_ROWS / 2);
     else if (interleaved)

@@ -32,7 +32,7 @@ INLINE outcome target_gap(const entry *e) {
         .term = v_select(v_equal(target, V_ZERO), V_ZERO, target * half_gap(e->x, e->row.max))};
 }
 ROW_PASS(sum_floor_gaps, target_gap, SUMS)
-ROW_PASS(sum_target_gaps, target_gap, SUMS | USES_Y)
+ROW_PASS(sum_target_gaps, target_gap, SUMS | USES_Y | FETCHES_Y)
 
 /* A row without weight gets 0 whatever its scores hold. */
 INLINE outcome weighted(const entry *e, vec grad) {

@@ -26,7 +26,7 @@ static ptrdiff_t block_rows_for(const fa_weights *w) {
     ptrdiff_t row_bytes = ((w->form == FORM_SPARSE ? 0 : w->n) + w->k) * REAL_SIZE;
     ptrdiff_t budget = w->form == FORM_NARROW ? 32 << 10 : 256 << 10;
     ptrdiff_t rows = clamp(budget / row_bytes & -LANES, w->form == FORM_NARROW ? 64 : 16, 256);
-    if (w->form == FORM_PANELS || w->k * w->n * REAL_SIZE > 256 << 10)
+    if (w->form == FORM_PANELS || w->k * w->n * REAL_SIZE > 512 << 10)
         rows = most(rows, clamp((8 << 20) / row_bytes & -LANES, 16, ROW_CHUNK));
     return rows;
 }
@@ -103,7 +103,7 @@ static void aim_lookahead(score_block *b, ptrdiff_t score_steps) {
     ptrdiff_t k = b->w->k, n = b->w->n, next = b->first_row + b->rows;
     ptrdiff_t bytes = least(b->rows, x.rows - next) * x.row_stride, steps = score_steps;
     b->ahead.step = 0;
-    if (bytes <= 0 || bytes > 512 << 10 || x.col_stride <= 0 || x.row_stride < n * x.col_stride ||
+    if (bytes <= 0 || bytes > 1 << 20 || x.col_stride <= 0 || x.row_stride < n * x.col_stride ||
         x.row_stride > 2 * n * x.col_stride)
         return;
     if (b->for_gradient)
@@ -147,7 +147,7 @@ static fa_status compute_scores(score_block *b, ptrdiff_t first_row) {
     start_from_bias(b);
     if (w->form == FORM_SPARSE)
         return sparse_gather(
-            &(sparse_job){*b->x, first_row, rows, k, b->z, w->lines, b->z_step, w->step});
+            &(sparse_job){*b->x, first_row, rows, k, b->z, w->lines, b->z_step, w->step, false});
 
     bool by_column = w->form == FORM_NARROW && b->class_major;
     if (!load_lines(b, by_column)) return FA_NO_MEMORY;

@@ -20,7 +20,7 @@ ROW_PASS(find_max, as_term, MAXIMISES)
 INLINE outcome y_and_negatives(const entry *e) {
     return (outcome){.term = e->y, .count = v_select(v_less(e->y, V_ZERO), V_ONE, V_ZERO)};
 }
-ROW_PASS(sum_y, y_and_negatives, SUMS | COUNTS | USES_Y)
+ROW_PASS(sum_y, y_and_negatives, SUMS | COUNTS | USES_Y | FETCHES_OUT)
 
 /* (x - base) / temperature */
 INLINE vec cooled(const entry *e) {
@@ -52,10 +52,10 @@ INLINE outcome based_term(const entry *e) {
     vec term = based_other(e).out;
     return (outcome){.term = term, .out = term};
 }
-ROW_PASS(sum_plain_others, plain_other, SUMS | COUNTS | FETCHES | KEEPS_TERMS)
-ROW_PASS(sum_based_others, based_other, SUMS | COUNTS | FETCHES | KEEPS_TERMS)
-ROW_PASS(sum_plain_terms, plain_term, SUMS | FETCHES | KEEPS_TERMS)
-ROW_PASS(sum_based_terms, based_term, SUMS | FETCHES | KEEPS_TERMS)
+ROW_PASS(sum_plain_others, plain_other, SUMS | COUNTS | FETCHES_X | FETCHES_OUT | KEEPS_TERMS)
+ROW_PASS(sum_based_others, based_other, SUMS | COUNTS | FETCHES_X | FETCHES_OUT | KEEPS_TERMS)
+ROW_PASS(sum_plain_terms, plain_term, SUMS | FETCHES_X | FETCHES_OUT | KEEPS_TERMS)
+ROW_PASS(sum_based_terms, based_term, SUMS | FETCHES_X | FETCHES_OUT | KEEPS_TERMS)
 
 /* Given each row's max, sets the scaling of its terms and, if asked, `top`: the term of an entry at
  * the maximum. Returns whether any row needs the based forms. */
@@ -97,11 +97,13 @@ INLINE void sum_terms(row_block *b, bool is_based, bool apart, bool keeps) {
         }
 }
 
-INLINE void spoil_rows_without_limit(row_block *b) {
+/* Where the max is infinite, `sum` becomes that of one entry there, or NaN if there are more. */
+INLINE void take_limits(row_block *b, bool sum_has_top) {
     row_facts *f = &b->facts;
     EACH_ROW_VECTOR (i, b) {
-        vec sum = v_load(f->sum + i), if_infinite = v_select(v_less(V_ONE, v_load(f->count + i)), V_NAN, sum);
-        v_store(f->sum + i, v_select(v_equal(v_abs(v_load(f->max + i)), V_INF), if_infinite, sum));
+        vec sum = v_load(f->sum + i), limit = sum * 0 + (sum_has_top ? v_load(f->top + i) : V_ZERO);
+        limit = v_select(v_less(V_ONE, v_load(f->count + i)), V_NAN, limit);
+        v_store(f->sum + i, v_select(v_equal(v_abs(v_load(f->max + i)), V_INF), limit, sum));
     }
 }
 
@@ -110,7 +112,7 @@ static void sum_other_terms(row_block *b, bool keeps, bool needs_limit) {
     row_facts *f = &b->facts;
     bool is_based = scale_to_max(b, true);
     sum_terms(b, is_based, true, keeps);
-    if (is_based && needs_limit) spoil_rows_without_limit(b);
+    if (is_based && needs_limit) take_limits(b, false);
     EACH_ROW_VECTOR (i, b) {
         vec others = v_max(V_ZERO, v_load(f->count + i) - 1);
         v_store(f->sum + i, v_fma(others, v_load(f->top + i), v_load(f->sum + i)));
@@ -148,7 +150,7 @@ static fa_status softmax_rows(row_block *b) {
     reduce_rows(b, find_max, MAXIMISES, f->max);
     bool is_based = scale_to_max(b, false) && scale_to_max(b, true);
     sum_terms(b, is_based, false, true);
-    if (is_based) spoil_rows_without_limit(b);
+    if (is_based) take_limits(b, true);
     EACH_ROW_VECTOR (i, b) set_total(f, i, v_load(f->sum + i), V_ONE);
     write_from_terms(b, store_probabilities);
     return FA_OK;
@@ -189,12 +191,12 @@ static void read_weights(row_block *b) {
 }
 
 INLINE outcome product(const entry *e) { return (outcome){.term = e->x * e->y}; }
-ROW_PASS(sum_products, product, SUMS | USES_Y)
+ROW_PASS(sum_products, product, SUMS | USES_Y | FETCHES_OUT)
 
 INLINE outcome softmax_pullback(const entry *e) {
     return (outcome){.out = e->x * (e->y - e->row.shift) * e->row.weight};
 }
-ROW_PASS(store_softmax_pullback, softmax_pullback, STORES | USES_Y | FETCHES)
+ROW_PASS(store_softmax_pullback, softmax_pullback, STORES | USES_Y | FETCHES_X | FETCHES_Y)
 
 static fa_status softmax_backward_rows(row_block *b) {
     read_weights(b);
@@ -208,7 +210,7 @@ INLINE outcome log_softmax_pullback(const entry *e) {
     vec p = v_select(v_less(overflow, e->x), V_INF, exp_bounded(e->x));
     return (outcome){.out = v_fma(-p, e->row.shift, e->y)};
 }
-ROW_PASS(store_log_softmax_pullback, log_softmax_pullback, STORES | USES_Y | FETCHES)
+ROW_PASS(store_log_softmax_pullback, log_softmax_pullback, STORES | USES_Y | FETCHES_X | FETCHES_Y)
 
 static fa_status log_softmax_backward_rows(row_block *b) {
     reduce_rows(b, sum_y, SUMS, b->facts.shift);

@@ -29,6 +29,7 @@ typedef struct {
     ptrdiff_t first_row, rows, k;
     real *by_row, *by_column; /* k entries for each row of the block, and for each column */
     ptrdiff_t row_step, column_step;
+    bool is_lone_row; /* so the entries that follow it are not worth prefetching */
 } sparse_job;
 
 enum { SPARSE_VECTORS = 5, SPARSE_LOOKAHEAD = 12 };
@@ -43,7 +44,7 @@ INLINE fa_status sparse_slice(sparse_job job, bool scatters, int vectors, int la
         UNROLLED (int j = 0; j < vectors; j++)
             held[j] = v_load_some(own + j * LANES, j + 1 < vectors ? LANES : last_lanes, V_ZERO);
         for (ptrdiff_t at = begin; at < end; at++) {
-            if (sparse_column(&job.x, least(at + SPARSE_LOOKAHEAD, job.x.nnz - 1), &col))
+            if (!job.is_lone_row && sparse_column(&job.x, least(at + SPARSE_LOOKAHEAD, job.x.nnz - 1), &col))
                 UNROLLED (int j = 0; j < vectors * V_BYTES; j += 64)
                     __builtin_prefetch((char *)(job.by_column + col * job.column_step) + j);
             if (!sparse_column(&job.x, at, &col)) return FA_BAD_INDEX;
@@ -65,23 +66,34 @@ INLINE fa_status sparse_slice(sparse_job job, bool scatters, int vectors, int la
     return FA_OK;
 }
 
-/* The same for a slice of one, in scalars. */
-INLINE fa_status sparse_single(sparse_job job, bool scatters) {
+/* The same for a slice of one, in scalars. Two sums halve the wait for each addition. */
+INLINE fa_status sparse_single(sparse_job job, bool scatters, fa_type index_type, fa_type value_type) {
+    job.x.index_type = index_type;
+    job.x.values.type = value_type;
     for (ptrdiff_t row = 0; row < job.rows; row++) {
         ptrdiff_t begin, end, col;
         if (!sparse_row(&job.x, job.first_row + row, &begin, &end)) return FA_BAD_INDEX;
-        real held = job.by_row[row * job.row_step];
+        real held = job.by_row[row * job.row_step], other_half = 0;
         for (ptrdiff_t at = begin; at < end; at++) {
             if (!sparse_column(&job.x, at, &col)) return FA_BAD_INDEX;
             real *other = job.by_column + col * job.column_step, value = (real)sparse_value(&job.x, at);
-            if (scatters)
+            if (scatters) {
                 *other += value * held;
-            else
-                held += value * *other;
+            } else {
+                real sum = other_half + value * *other;
+                other_half = held;
+                held = sum;
+            }
         }
-        job.by_row[row * job.row_step] = held;
+        job.by_row[row * job.row_step] = held + other_half;
     }
     return FA_OK;
+}
+
+/* Short of vector work to hide it behind, a test of the types would cost as much as an entry. */
+INLINE fa_status sparse_single_by_type(sparse_job job, bool scatters) {
+    if (job.x.index_type == FA_I32 && job.x.values.type == FA_F64) return sparse_single(job, scatters, FA_I32, FA_F64);
+    return sparse_single(job, scatters, job.x.index_type, job.x.values.type);
 }
 
 INLINE fa_status sparse_product(sparse_job job, bool scatters) {
@@ -90,7 +102,7 @@ INLINE fa_status sparse_product(sparse_job job, bool scatters) {
         count = least(left, SPARSE_VECTORS * LANES);
         int vectors = (int)ceil_div(count, LANES), lanes = (int)count - (vectors - 1) * LANES;
         if (count == 1)
-            status |= sparse_single(job, scatters);
+            status |= sparse_single_by_type(job, scatters);
         else
             UNROLLED (int width = 1; width <= SPARSE_VECTORS; width++)
                 if (vectors == width) status |= sparse_slice(job, scatters, width, lanes);

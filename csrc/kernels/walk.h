@@ -42,8 +42,7 @@ typedef struct {
     real *out, *terms; /* `terms` carries values between passes, and may be `out` */
     ptrdiff_t x_step, y_step, out_step, terms_step; /* between lines */
     ptrdiff_t rows, cols, first_col;
-    /* Memory that will soon be needed, prefetched in step with x unless `soon_read` is 0. */
-    uintptr_t soon_read, soon_written;
+    uintptr_t upcoming[3]; /* the next x, y and out, prefetched in step with x unless the first is 0 */
     bool across, keeps_terms;
     row_constants constants;
 } tile;
@@ -68,7 +67,9 @@ enum {
     KEEPS_TERMS = 16, /* or to its `terms`, if it keeps them */
     USES_Y = 32,
     USES_TERMS = 64,
-    FETCHES = 128
+    FETCHES_X = 128,
+    FETCHES_Y = 2 * FETCHES_X,
+    FETCHES_OUT = 4 * FETCHES_X
 };
 
 typedef struct {
@@ -94,12 +95,11 @@ INLINE vec visit(const walker *w, bool across, row_vectors facts, ptrdiff_t row,
 #define INDEX(line, i)                                                                             \
     (across ? (col + i * gap) * t->line##_step + row : row * t->line##_step + col + i * gap)
 #define AT(line, i) (t->line + INDEX(line, i))
-    if (w->does & FETCHES && t->soon_read)
-        UNROLLED (int i = 0; i < vectors; i += across ? 1 : 64 / V_BYTES) {
-            uintptr_t offset = (uintptr_t)INDEX(x, i) * sizeof(real);
-            __builtin_prefetch((const void *)(t->soon_read + offset), 0, 2);
-            __builtin_prefetch((const void *)(t->soon_written + offset), 0, 2);
-        }
+    if (w->does >= FETCHES_X && t->upcoming[0])
+        UNROLLED (int i = 0; i < vectors; i += across ? 1 : 64 / V_BYTES)
+            UNROLLED (int which = 0; which < 3; which++)
+                if (w->does & FETCHES_X << which)
+                    __builtin_prefetch((const void *)(t->upcoming[which] + (uintptr_t)INDEX(x, i) * sizeof(real)), 0, 2);
     UNROLLED (int i = 0; i < vectors; i++) {
         entry e = {.x = v_load_some(AT(x, i), lanes, V_ZERO),
                    .y = w->does & USES_Y ? v_load_some(AT(y, i), lanes, V_ZERO) : V_ZERO,

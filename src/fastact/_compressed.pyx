@@ -48,9 +48,9 @@ def column_moments(
     const index[::1] indptr, const index[::1] indices, const floating[::1] data,
     const double[::1] weights, const double[::1] center, double[:, ::1] sums,
 ):
-    """Add each column's weighted distance from `center` to sums[0], and its square to sums[1].
+    """Add each column's weighted distance from `center` to sums[:, 0], its square to sums[:, 1].
 
-    The matrix must be valid, and `sums` has two more rows of zeros to work in.
+    The matrix must be valid, and `sums` has two more columns of zeros to work in.
     """
     cdef Py_ssize_t row, at, col
     cdef double weight, total = 0, distance
@@ -59,16 +59,27 @@ def column_moments(
             weight = 1 if weights is None else weights[row]
             total += weight
             for at in range(indptr[row], indptr[row + 1]):  # repeated entries add up first
-                sums[2, indices[at]] += data[at]
+                sums[indices[at], 2] += data[at]
             for at in range(indptr[row], indptr[row + 1]):
                 col = indices[at]
-                if sums[2, col] != 0:
-                    distance = sums[2, col] - center[col]
-                    sums[0, col] += weight * distance
-                    sums[1, col] += weight * distance * distance
-                    sums[2, col] = 0
-                    sums[3, col] += weight
+                if sums[col, 2] != 0:
+                    distance = sums[col, 2] - center[col]
+                    sums[col, 0] += weight * distance
+                    sums[col, 1] += weight * distance * distance
+                    sums[col, 2] = 0
+                    sums[col, 3] += weight
         for col in range(center.shape[0]):
-            weight = total - sums[3, col]
-            sums[0, col] -= weight * center[col]
-            sums[1, col] += weight * center[col] * center[col]
+            weight = total - sums[col, 3]
+            sums[col, 0] -= weight * center[col]
+            sums[col, 1] += weight * center[col] * center[col]
+
+
+def add_squared_norms(const index[::1] indptr, const floating[::1] data, double[::1] norms):
+    cdef Py_ssize_t row, at
+    cdef double total
+    with nogil:
+        for row in range(norms.shape[0]):
+            total = 0
+            for at in range(indptr[row], indptr[row + 1]):
+                total += <double>data[at] * data[at]
+            norms[row] += total

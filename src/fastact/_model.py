@@ -62,7 +62,7 @@ class Model:
         if not k:
             raise ValueError("theta must have at least one row")
         check_theta_size(k, n)
-        own = _frozen(np.array(given, np.float32 if given.dtype.char in "ef" else np.float64))
+        own = _frozen(np.array(given, np.float32 if given.dtype.char in "ef" else np.float64, order="C"))
         largest = max(own.max(), -own.min())
         if not largest < np.inf:
             check_finite(own, "theta")

@@ -51,6 +51,18 @@ class Csr:
                 f"X is a sparse matrix with indices out of range in {line_name} {offset + line}"
             )
 
+    def column_moments(self, weights: Array | None, center: Array) -> Array:
+        """Two rows: each column's weighted distances from `center`, and their squares, summed."""
+        sums = np.zeros((self.shape[1], 4))
+        _compressed.column_moments(self.indptr, self.indices, self.data, weights, center, sums)
+        return np.ascontiguousarray(sums[:, :2].T)
+
+    def squared_norms(self) -> Array:
+        """Of each row, taking repeated entries as distinct."""
+        norms = np.zeros(self.shape[0])
+        _compressed.add_squared_norms(self.indptr, self.data, norms)
+        return norms
+
     def toarray(self) -> Array:
         """For small blocks only."""
         dense = np.zeros(self.shape)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numpy as np
 
-from fastact import _compressed
 from fastact._arrays import Array
 from fastact._features import check_values
 from fastact._sparse import Csr
@@ -41,13 +40,13 @@ def survey_columns(block: Block) -> Columns:
     X, weights = block.X, block.weights
     m, n = X.shape
     weight = float(m if weights is None else weights.sum())
-    center, sums = np.zeros(n), np.zeros((4, n))
+    center, sums = np.zeros(n), np.zeros((2, n))
     # Sums are taken about a point inside the data, so that a large offset does not cancel.
     if isinstance(X, Csr):
-        _compressed.column_moments(X.indptr, X.indices, X.data, weights, center, sums)
-        if np.isfinite(sums).all() and (2 * (sums[0] / (weight or 1)) * sums[0] > sums[1]).any():
-            center, sums = sums[0] / weight, np.zeros((4, n))
-            _compressed.column_moments(X.indptr, X.indices, X.data, weights, center, sums)
+        sums = X.column_moments(weights, center)
+        if np.isfinite(sums).all() and (sums[0] / (weight or 1) * sums[0] > 0.99 * sums[1]).any():
+            center = sums[0] / weight
+            sums = X.column_moments(weights, center)
     elif m:
         center = X[0 if weights is None else weights.argmax()].astype(np.float64)
         _kernels.moments(X, weights, center, sums)

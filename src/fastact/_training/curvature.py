@@ -11,6 +11,7 @@ from enum import IntEnum
 import numpy as np
 
 from fastact._arrays import Array
+from fastact._features import Features
 from fastact._training import _kernels
 from fastact._training.problem import Frame, Problem, probabilities
 from fastact._training.rows import Block
@@ -35,13 +36,14 @@ def stack_shape(kind: Kind, k: int, n: int) -> tuple[int, int]:
     return (k if kind == Kind.PER_CLASS else 1), (n + 1) * (k if kind == Kind.FULL else 1)
 
 
-def gram(block: Block, center: Array, scale: Array, rows: Array, factors: Array, dtype: type) -> Array:
-    """A stack of one Gram matrix. A small one is summed in slabs, for the threads to share."""
+def gram(X: Features, center: Array, scale: Array, rows: Array, factors: Array, dtype: type, row_centers: Array | None = None) -> Array:
+    """A stack of one Gram matrix. Many rows are summed in slabs, for the threads to share."""
     size = (len(center) + 1) * factors.shape[1]
-    slabs = max(1, min(len(rows) // 256, 8, len(rows) * size * size >> 21)) if size < 256 else 1
+    affordable = min(len(rows) // (4 * size + 128), len(rows) * size**2 >> 21, (1 << 22) // size**2, 8)
+    slabs = 1 << max(affordable.bit_length() - 1, 0)
     stack = _kernels.square_stack(slabs, size, dtype)
     groups = np.arange(slabs + 1, dtype=np.int64) * len(rows) // slabs
-    _kernels.add_grams(stack, block.X, center, scale, rows, groups, factors)
+    _kernels.add_grams(stack, X, center, scale, rows, groups, factors, row_centers)
     total: Array = stack if slabs == 1 else stack.sum(axis=0, keepdims=True)
     return total
 
@@ -89,7 +91,7 @@ def curvature_sums(
         factors = p.T[rows] * np.sqrt(weights, dtype=np.float64)[:, None]
     else:
         factors = np.sqrt(by_class.sum(axis=0)[rows] * boost / frame.k, dtype=np.float64)[:, None]
-    return gram(block, frame.center, scale, rows, np.ascontiguousarray(factors), dtype), totals
+    return gram(block.X, frame.center, scale, rows, np.ascontiguousarray(factors), dtype), totals
 
 
 def _complete_hessian(stack: Array, k: int) -> None:

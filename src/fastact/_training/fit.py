@@ -18,6 +18,9 @@ from fastact._training.least_squares import solve_directly
 from fastact._training.monitor import Callback, Monitor
 from fastact._training.problem import Point, Problem
 from fastact._training.rows import LocalRows, Rows
+from fastact._training.curvature import Kind
+from fastact._training.schedule import Schedule
+from fastact._training.sweeps import swept_start
 from fastact._training.solver import Ending, Solver
 from fastact._training.start import as_two_rows, initial_theta
 from fastact._training.targets import read_block, settle_targets
@@ -44,14 +47,19 @@ def _minimise(
     if problem.unit == "linear" and (point := solve_directly(problem, constant)):
         after_step(point)
         return point, Ending.CONVERGED
-    start = problem.at(constant)
+    schedule = Schedule(problem)
+    is_swept = init is None and max_iter > 0 and schedule.best_kind() == Kind.DIAGONAL
+    swept = swept_start(problem, constant, tol) if is_swept else None
+    start = problem.at(constant if swept is None else problem.centered(swept))
+    if swept is not None and after_step(start):
+        return start, Ending.CALLBACK
     if not start.objective < np.inf:
         raise ValueError("y is so large that its loss overflows float64")
     # Far from the optimum the curvature vanishes, so a start worse than no start is dropped.
     if init is not None and (warm := problem.at(problem.centered(init))).objective < start.objective:
         start = warm
-    solver = Solver(problem, start, tol, at_constant=start.theta is constant)
-    ending = solver.run(max_iter, after_step)
+    solver = Solver(problem, schedule, start, tol, at_constant=start.theta is constant)
+    ending = solver.run(max_iter - len(monitor.history), after_step)
     return solver.point, ending
 
 

@@ -19,7 +19,6 @@ ENOUGH_DIGITS = {np.float32: 1e-8, np.float64: 1e-13}
 MOST_REFINEMENTS = 6
 # Products of a dense Gram matrix that cost what conjugate gradients spend on one sparse entry.
 SPARSE_DIRECT_COST = 4000
-TILE_ENTRIES = 1 << 21
 
 
 def _root_weights(block: Block) -> Array:
@@ -28,20 +27,23 @@ def _root_weights(block: Block) -> Array:
 
 def _weighted_gram(block: Block, center: Array, scale: Array, dtype: type) -> Array:
     rows = np.arange(len(block.y), dtype=np.int64)
-    return gram(block, center, scale, rows, _root_weights(block)[:, None], dtype)
+    return gram(block.X, center, scale, rows, _root_weights(block)[:, None], dtype)
 
 
 def _by_normal_equations(problem: Problem, start: Point, dtype: type) -> Point | None:
     """Solve, then correct with residuals from X itself, which restores what squaring X loses."""
     stack = problem.rows.total(
-        over_parts, problem.n // 4 + 1, _weighted_gram, problem.frame.center, problem.scale, dtype
+        over_parts, problem.n // 16 + 1, _weighted_gram, problem.frame.center, problem.scale, dtype
     )
     factors = Factors(problem, stack, 0.0, damping=0.0)
     if factors.least_pivot < LEAST_PIVOT[dtype]:
         return None
     step = factors.solve(start.gradient)
     point, first = start, np.linalg.norm(step * np.append(np.sqrt(problem.spread), 1), axis=1)
-    last = first
+    last, promised = first, _kernels.dot(step, start.gradient) / 2
+    is_precise = dtype == np.float64 and factors.least_pivot > 1e-2 and promised < 0.999 * start.objective
+    if is_precise:
+        return Point(start.theta - step, start.objective - promised, np.zeros_like(step))
     for _ in range(MOST_REFINEMENTS):
         point = problem.moved(point, step, -1)
         step = factors.solve(point.gradient)
@@ -90,13 +92,8 @@ def _by_qr(problem: Problem, start: Point) -> Point:
 
 def _row_factors(problem: Problem, X: Array, roots: Array, dtype: type) -> tuple[Array, float]:
     """The Cholesky factor of the centred rows' products plus l2, and its least pivot."""
-    m, width = problem.m, max(256, TILE_ENTRIES // problem.m)
-    stack = _kernels.square_stack(1, m + 1, dtype)
-    for first in range(0, problem.n, width):
-        center = problem.frame.center[first : first + width].astype(dtype)
-        tile = np.subtract(X[:, first : first + width], center, dtype=dtype).T
-        rows, groups = np.arange(len(tile), dtype=np.int64), np.array([0, len(tile)], np.int64)
-        _kernels.add_grams(stack, tile, np.zeros(m), roots, rows, groups, np.ones((len(tile), 1)))
+    m, columns = problem.m, np.arange(problem.n, dtype=np.int64)
+    stack = gram(X.T, np.zeros(m), roots, columns, np.ones((problem.n, 1)), dtype, problem.frame.center)
     diagonal = np.einsum("ii->i", stack[0, :m, :m])
     if problem.fit_intercept:  # centring leaves a null vector, which the targets do not touch
         along = (roots * np.sqrt(diagonal.mean() / problem.targets.weight)).astype(dtype)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from fastact._arrays import Array
@@ -43,42 +45,64 @@ def _hessian_product(
     return fused_pass(block, frame, vector, l2, y)[1]
 
 
-def newton_direction(problem: Problem, point: Point, forcing: float, enough: float) -> tuple[Array, int, bool]:
-    """Return the step, the products that it took, and whether it is as exact as was asked.
+class NewtonSystem:
+    """The Hessian at one point, as products with it."""
 
-    It stops once further products would add little to the decrease that the step promises:
-    `forcing` times that decrease, or `enough`.
-    """
-    frame, weight, l2 = problem.frame, problem.targets.weight, problem.l2
-    if problem.columns.is_sparse and not frame.far_center and problem.unit != "linear":
-        if weight * (problem.spread.sum() + 1) < FLOAT32_CONDITION * l2 < 1e12:
-            frame = frame._replace(dtype=np.float32)
-    kept: Kept = {} if problem.rows.is_local and problem.m * problem.k <= KEPT_PROBABILITIES else None
-    totals = np.full(problem.k, weight)
-    if problem.unit != "linear":
-        totals = problem.total(_total_curvature, frame, point.theta, kept) + 1e-30
-    typical = totals.mean()
-    inverse = np.empty_like(point.gradient, frame.dtype)
-    inverse[:, :-1] = problem.free[:-1] / (MIX * typical * problem.spread + l2 + ~problem.free[:-1])
-    inverse[:, -1] = problem.fit_intercept / (MIX * np.maximum(totals, 1e-3 * typical))
+    def __init__(self, problem: Problem, point: Point) -> None:
+        self.problem, self.point, self.frame = problem, point, problem.frame
+        weight = problem.targets.weight
+        is_mild = weight * (problem.spread.sum() + 1) < FLOAT32_CONDITION * problem.l2 < 1e12
+        if is_mild and problem.columns.is_sparse and problem.k > 1 and not self.frame.far_center:
+            self.frame = self.frame._replace(dtype=np.float32)
+        keeps = problem.rows.is_local and problem.m * problem.k <= KEPT_PROBABILITIES
+        self.kept: Kept = {} if keeps else None
+        self.totals = np.full(problem.k, weight)
+        if problem.unit != "linear":
+            self.totals = problem.total(_total_curvature, self.frame, point.theta, self.kept) + 1e-30
 
-    residual = np.negative(point.gradient, dtype=frame.dtype)
-    search, step = residual * inverse, np.zeros_like(residual)
-    length = first = dot(residual, search)
-    gains: list[float] = []
-    while length > 1e-24 * first and len(gains) < MOST_STEPS:
-        product = problem.total(_hessian_product, frame, point.theta, kept, search, l2)
-        curvature = dot(search, product)
-        if not curvature > 0:
-            if not gains:
-                step = search
-            break
-        size = length / curvature
-        blend(step, size, search, 1, step)
-        gains.append(size * length / 2)
-        previous, length = length, blend(residual, -size, product, 1, residual, residual, None, inverse)
-        recent = sum(gains[-(len(gains) // 4 + 1) :])
-        if len(gains) > 1 and recent < max(forcing * sum(gains), enough) and length < forcing * first:
-            break
-        blend(search, 1, residual, length / previous, search, None, inverse)
-    return step.astype(np.float64, copy=False), len(gains), len(gains) < MOST_STEPS
+    def distance_bound(self) -> float:
+        """From the optimum. The penalty alone curves the weights by l2, and the bias can shift their
+        gradient by its own times a row's length."""
+        problem, gradient = self.problem, self.point.gradient
+        if not problem.l2:
+            return math.inf
+        bias = gradient[:, -1] ** 2
+        length = math.sqrt(dot(gradient, gradient)) + math.sqrt(bias.sum() * problem.spread.sum())
+        return float(length**2 / problem.l2 + (bias / self.totals).sum()) / 2
+
+    def _inverse_diagonal(self) -> Array:
+        problem, typical = self.problem, self.totals.mean()
+        inverse, free = np.empty_like(self.point.gradient, self.frame.dtype), problem.free[:-1]
+        inverse[:, :-1] = free / (MIX * typical * problem.spread + problem.l2 + ~free)
+        inverse[:, -1] = problem.fit_intercept / (MIX * np.maximum(self.totals, 1e-3 * typical))
+        return inverse
+
+    def solve(self, forcing: float, enough: float) -> tuple[Array, bool]:
+        """Return the Newton step, and whether it is as exact as was asked.
+
+        It stops once more products would add little to the decrease that the step promises:
+        `forcing` times that decrease, or `enough`.
+        """
+        problem, inverse = self.problem, self._inverse_diagonal()
+        residual = np.negative(self.point.gradient, dtype=self.frame.dtype)
+        search, step = residual * inverse, np.zeros_like(residual)
+        length = first = dot(residual, search)
+        gains: list[float] = []
+        while length > 1e-24 * first and len(gains) < MOST_STEPS:
+            product = problem.total(
+                _hessian_product, self.frame, self.point.theta, self.kept, search, problem.l2
+            )
+            curvature = dot(search, product)
+            if not curvature > 0:
+                step = step if gains else search
+                break
+            size, previous = length / curvature, length
+            blend(step, size, search, 1, step)
+            gains.append(size * length / 2)
+            length = blend(residual, -size, product, 1, residual, residual, z_scale=inverse)
+            recent = sum(gains[-(len(gains) // 4 + 1) :])
+            is_flat = len(gains) > 1 and recent < max(forcing * sum(gains), enough)
+            if is_flat and length < forcing * first:
+                break
+            blend(search, 1, residual, length / previous, search, x_scale=inverse)
+        return step.astype(np.float64, copy=False), len(gains) < MOST_STEPS

@@ -66,15 +66,15 @@ def fused_pass(
     return (np.inf, np.zeros_like(grad)) if loss is None else (loss, grad)
 
 
-def uncentered(theta: Array, center: Array) -> Array:
-    plain = theta.copy("K")
-    plain[:, -1] -= np.einsum("cj,j->c", theta[:, :-1], center)
-    return plain
+def shift_bias(theta: Array, center: Array) -> Array:
+    """In place: from a theta that scores x − center to one that scores x."""
+    theta[:, -1] -= np.einsum("cj,j->c", theta[:, :-1], center)
+    return theta
 
 
 def probabilities(block: Block, frame: Frame, theta: Array, order: Literal["C", "F"]) -> Array:
     dtype = np.float64 if frame.far_center else frame.dtype
-    layer = _affine.Layer(uncentered(theta, frame.center), frame.unit, dtype, False)
+    layer = _affine.Layer(shift_bias(theta.astype(dtype), frame.center), frame.unit, dtype, False)
     out = np.empty((len(block.y), frame.k), frame.dtype, order)
     layer.apply(block.X, _affine.PROBABILITIES, out)
     return out
@@ -151,10 +151,9 @@ class Problem:
         return theta
 
     def centered(self, plain: Array) -> Array:
-        theta = uncentered(np.array(plain, np.float64, order=self.order), -self.frame.center)
+        theta = shift_bias(np.array(plain, np.float64, order=self.order), -self.frame.center)
         theta[:, self.frozen] = 0
         return self.without_redundancy(theta)
 
     def plain(self, theta: Array) -> Array:
-        plain = np.ascontiguousarray(uncentered(theta, self.frame.center))
-        return plain
+        return shift_bias(theta.copy("K"), self.frame.center)

@@ -58,7 +58,7 @@ class Schedule:
         rows = max(ROWS_PER_COLUMN[kind] * size, budget / self._row_ns(kind))
         return self.problem.m if rows > 0.7 * self.problem.m else rows
 
-    def _best_kind(self) -> Kind:
+    def best_kind(self) -> Kind:
         problem = self.problem
         for kind in (Kind.FULL, Kind.PER_CLASS, Kind.SHARED):
             count, size = stack_shape(kind, problem.k, problem.n)
@@ -82,7 +82,7 @@ class Schedule:
 
     def is_due(self, objective: float) -> bool:
         if self.kind == Kind.DIAGONAL:
-            return self._best_kind() != Kind.DIAGONAL
+            return self.best_kind() != Kind.DIAGONAL
         cost, since = self.build_ns(self.kind, self.rows), self.problem.passes - self.built_at_pass
         if cost <= 4 * BUILD_OVERHEAD_NS + problem_round(self.problem) and self.problem.rows.is_local:
             return since > 0
@@ -94,7 +94,7 @@ class Schedule:
 
     def next_build(self, at_constant: bool) -> tuple[Kind, float]:
         """`at_constant` says that all rows have the same scores, so all classes share a matrix."""
-        self.kind = self._best_kind()
+        self.kind = self.best_kind()
         self.rows = max(self._rows_for(self.kind), self.rows if self.is_fresh else 0)
         if at_constant and self.problem.k > 1 and not self.is_cheap():
             return Kind.SHARED, self._rows_for(Kind.SHARED)

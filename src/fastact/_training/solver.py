@@ -12,7 +12,7 @@ from fastact._arrays import Array
 from fastact._training._kernels import dot
 from fastact._training.curvature import LEAST_FLOAT32_PIVOT, Kind, build_factors
 from fastact._training.lbfgs import Lbfgs
-from fastact._training.newton_cg import newton_direction
+from fastact._training.newton_cg import NewtonSystem
 from fastact._training.problem import Point, Problem
 from fastact._training.schedule import Schedule
 
@@ -53,11 +53,11 @@ def search_line(problem: Problem, start: Point, direction: Array, slope: float) 
 
 
 class Solver:
-    def __init__(self, problem: Problem, start: Point, tol: float, at_constant: bool) -> None:
+    def __init__(self, problem: Problem, schedule: Schedule, start: Point, tol: float, at_constant: bool) -> None:
         self.problem, self.point, self.tol = problem, start, tol
         self.first_objective = start.objective
         self.at_constant = at_constant
-        self.schedule = Schedule(problem)
+        self.schedule = schedule
         self.lbfgs: Lbfgs | None = None
         self.promises: list[float] = []  # the decrease that each step since the last build promised
 
@@ -88,8 +88,11 @@ class Solver:
             last = self.promises[-1] / point.objective if self.promises else 1.0
             forcing = 1e-4 if problem.unit == "linear" else min(0.1, max(math.sqrt(last), 0.01))
             enough = self.tol * point.objective / 8
-            direction, steps, is_complete = newton_direction(problem, point, forcing, enough)
-            if DEBUG: print('  cg', steps)
+            system = NewtonSystem(problem, point)
+            # A bound needs less of a margin than an estimate does.
+            if (distance := system.distance_bound() / 4) <= self.tol * point.objective:
+                return point.gradient, 0.0, distance
+            direction, is_complete = system.solve(forcing, enough)
         else:
             direction, is_complete = self.lbfgs.direction(), True
         slope = dot(point.gradient, problem.without_redundancy(direction))
