@@ -163,7 +163,8 @@ typedef struct {
     double target_tolerance;
     fa_array sample_weight; /* optional, one column */
     /* Optional: the scores are those of x - center. It goes through the bias, unless `far_center`
-     * says that would cancel; then it is rounded to `precision` and subtracted from each dense row. */
+     * says that would cancel; then it is rounded to `precision` and subtracted from each dense row.
+     */
     const double *center;
     int far_center;
     double l2;

@@ -24,10 +24,10 @@ typedef struct {
     fa_features x;
     const double *center, *scale;
     const double *row_centers; /* optional: one number for each row of x, also subtracted */
-    const int64_t *rows;   /* indices into x, group after group */
-    const int64_t *groups; /* where each group starts in `rows`, then where the last ends */
-    fa_array factors;      /* FA_F64: one contiguous row for each entry of `rows` */
-    fa_array out;          /* a square stack */
+    const int64_t *rows;       /* indices into x, group after group */
+    const int64_t *groups;     /* where each group starts in `rows`, then where the last ends */
+    fa_array factors;          /* FA_F64: one contiguous row for each entry of `rows` */
+    fa_array out;              /* a square stack */
 } fa_gram_args;
 
 /* Overwrites each matrix A with U, where U'U = A. A pivot under `floor` times its diagonal entry

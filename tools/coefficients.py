@@ -59,7 +59,9 @@ def print_powers(bits: int) -> None:
     print("};")
 
 
-def print_precision(bits: int, exp_terms: int, near_terms: int, log_terms: int, ln2_bits: int) -> None:
+def print_precision(
+    bits: int, exp_terms: int, near_terms: int, log_terms: int, ln2_bits: int
+) -> None:
     high = mp.nint(mp.ln2 * 2**ln2_bits) / 2**ln2_bits
     print(f"#define LOG2_E {literal(1 / mp.ln2, bits)}")
     print(f"#define LN2_HIGH {literal(high, bits)}")

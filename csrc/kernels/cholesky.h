@@ -8,7 +8,8 @@
 /* A factor keeps the reciprocals of its diagonal, 0 for a dependent column. */
 
 /* to[j] -= factor * from[j], for first <= j < end and for whatever shares their vectors. */
-INLINE void subtract_multiple(real *to, const real *from, real factor, ptrdiff_t first, ptrdiff_t end) {
+INLINE void subtract_multiple(real *to, const real *from, real factor, ptrdiff_t first,
+                              ptrdiff_t end) {
     for (ptrdiff_t j = first & -LANES; j < end; j += LANES)
         v_store(to + j, v_fma(v_splat(-factor), v_load(from + j), v_load(to + j)));
 }
@@ -27,17 +28,26 @@ static double factor_matrix(real *a, ptrdiff_t size, ptrdiff_t step, double floo
         ptrdiff_t rows = least(BAND, size - first);
         real diagonal[BAND];
         for (ptrdiff_t i = 0; i < rows; i++) diagonal[i] = a[(first + i) * (step + 1)];
-        multiply((product_job){.c = a + first * (step + 1), .c_step = step,
-                               .a = a + first, .a_row_step = 1, .a_depth_step = step,
-                               .b = a + first, .b_step = step,
-                               .rows = rows, .cols = size - first, .depth = first, .subtract = true});
+        multiply((product_job){.c = a + first * (step + 1),
+                               .c_step = step,
+                               .a = a + first,
+                               .a_row_step = 1,
+                               .a_depth_step = step,
+                               .b = a + first,
+                               .b_step = step,
+                               .rows = rows,
+                               .cols = size - first,
+                               .depth = first,
+                               .subtract = true});
         for (ptrdiff_t i = first; i < first + rows; i++) {
             real *row = a + i * step;
             double ratio = diagonal[i - first] > 0 ? row[i] / diagonal[i - first] : 0;
             real inverse = ratio > floor ? (real)(1 / __builtin_sqrt(row[i])) : 0;
-            if (diagonal[i - first] != 0 && !(ratio >= least_pivot)) least_pivot = ratio > 0 ? ratio : 0;
+            if (diagonal[i - first] != 0 && !(ratio >= least_pivot))
+                least_pivot = ratio > 0 ? ratio : 0;
             v_store(row + (i & -LANES), after_diagonal(row, i));
-            for (ptrdiff_t j = i & -LANES; j < size; j += LANES) v_store(row + j, v_load(row + j) * inverse);
+            for (ptrdiff_t j = i & -LANES; j < size; j += LANES)
+                v_store(row + j, v_load(row + j) * inverse);
             for (ptrdiff_t below = i + 1; below < first + rows; below++)
                 subtract_multiple(a + below * step, row, row[below], below, size);
             row[i] = inverse;

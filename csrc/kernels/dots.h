@@ -43,7 +43,8 @@ INLINE void dots_tile(vec *unfolded, const real *a, ptrdiff_t a_step, const real
     ptrdiff_t p = 0;
     for (; p + LANES <= depth; p += LANES) {
         look_ahead(&ahead);
-        UNROLLED (int j = 0; j < DOT_COLS; j++) __builtin_prefetch((const void *)((uintptr_t)(b[j] + p) + next_rows));
+        UNROLLED (int j = 0; j < DOT_COLS; j++)
+            __builtin_prefetch((const void *)((uintptr_t)(b[j] + p) + next_rows));
         dots_step(sums, a, a_step, b, p, rows, LANES);
     }
     if (p < depth) dots_step(sums, a, a_step, b, p, rows, (int)(depth - p));
@@ -71,8 +72,9 @@ static void dots_square(const dots_job *job, ptrdiff_t first_row, ptrdiff_t rows
             b[i] = job->b + (col + least(j + i, cols - 1)) * job->b_step + p;
         for (ptrdiff_t row = 0, height; row < rows; row += height) {
             height = next_tile_rows(rows - row, DOT_ROWS);
-            dots_tile_of((int)height, &unfolded[row][j], job->a + (first_row + row) * job->a_step + p,
-                         job->a_step, b, least(DOT_DEPTH_BLOCK, job->depth - p), ahead);
+            dots_tile_of((int)height, &unfolded[row][j],
+                         job->a + (first_row + row) * job->a_step + p, job->a_step, b,
+                         least(DOT_DEPTH_BLOCK, job->depth - p), ahead);
         }
     }
     for (ptrdiff_t row = 0; row < rows; row++) {

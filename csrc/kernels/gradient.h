@@ -20,7 +20,8 @@ typedef struct {
 } gradient_job;
 
 /* Replaces the scores with the weighted slopes of their loss, and adds that loss to `total`. */
-static fa_status apply_unit(const fa_loss_and_grad_args *args, const score_block *b, double *total) {
+static fa_status apply_unit(const fa_loss_and_grad_args *args, const score_block *b,
+                            double *total) {
     static const row_function losses_by_unit[] = {soft_cross_entropy_rows, sigmoid_loss_rows,
                                                   linear_loss_rows};
     _Alignas(64) real losses[MOST_BLOCK_ROWS];
@@ -31,12 +32,14 @@ static fa_status apply_unit(const fa_loss_and_grad_args *args, const score_block
     plan.job = (row_job){
         .function = args->labels ? label_cross_entropy_rows : losses_by_unit[args->unit],
         .operand = {z, y, z, real_view(losses, b->rows, 1, 1, 1),
-                    label_column(args->labels ? args->labels + b->first_row : NULL, z), sample_weight},
+                    label_column(args->labels ? args->labels + b->first_row : NULL, z),
+                    sample_weight},
         .constants = {.target_keep = 1},
         .target_tolerance = (real)args->target_tolerance,
     };
     if (args->hessian_product) {
-        plan.job.function = args->unit == FA_UNIT_SOFTMAX ? softmax_backward_rows : sigmoid_backward_rows;
+        plan.job.function =
+            args->unit == FA_UNIT_SOFTMAX ? softmax_backward_rows : sigmoid_backward_rows;
         plan.job.operand[ROW_X] = y;
         plan.job.operand[ROW_Y] = z;
         return run_rows(&plan);
@@ -48,7 +51,8 @@ static fa_status apply_unit(const fa_loss_and_grad_args *args, const score_block
         weights[i] = 1;
     }
     if (sample_weight.data) {
-        read_line(losses, sample_weight.data, sample_weight.type, sample_weight.row_stride, b->rows);
+        read_line(losses, sample_weight.data, sample_weight.type, sample_weight.row_stride,
+                  b->rows);
         for (ptrdiff_t i = 0; i < b->rows; i++) {
             weights[i] = losses[i];
             /* No weight cancels an infinite loss, but NaN must still be seen. */
@@ -70,8 +74,8 @@ static void add_bias_gradient(const score_block *b, real *bias) {
         }
     } else {
         static const real one = 1;
-        multiply((product_job){.c = bias, .a = &one, .b = b->z, .b_step = step,
-                               .rows = 1, .cols = k, .depth = rows});
+        multiply((product_job){
+            .c = bias, .a = &one, .b = b->z, .b_step = step, .rows = 1, .cols = k, .depth = rows});
     }
 }
 
@@ -79,17 +83,23 @@ static fa_status add_gradient(const score_block *b, real *sum, gradient_layout l
     ptrdiff_t k = b->w->k, n = b->w->n;
     add_bias_gradient(b, sum + layout.bias_at);
     if (b->w->form == FORM_SPARSE)
-        return sparse_scatter(
-            &(sparse_job){*b->x, b->first_row, b->rows, k, b->z, sum, b->z_step, layout.step, false});
+        return sparse_scatter(&(sparse_job){*b->x, b->first_row, b->rows, k, b->z, sum, b->z_step,
+                                            layout.step, false});
     if (b->w->form == FORM_NARROW)
         dots((dots_job){sum, b->z, b->lines, k, n, b->rows, layout.step, b->z_step, b->line_step,
                         b->ahead});
     else
-        multiply((product_job){.c = sum, .c_step = layout.step, .a = b->z,
+        multiply((product_job){.c = sum,
+                               .c_step = layout.step,
+                               .a = b->z,
                                .a_row_step = b->class_major ? b->z_step : 1,
                                .a_depth_step = b->class_major ? 1 : b->z_step,
-                               .b = b->lines, .b_step = b->line_step,
-                               .rows = k, .cols = n, .depth = b->rows, .ahead = b->ahead});
+                               .b = b->lines,
+                               .b_step = b->line_step,
+                               .rows = k,
+                               .cols = n,
+                               .depth = b->rows,
+                               .ahead = b->ahead});
     return FA_OK;
 }
 
@@ -114,7 +124,10 @@ static fa_status sum_slab(gradient_job *job, score_block *b, ptrdiff_t slab) {
 
 static fa_status slab_task(void *context, ptrdiff_t begin, ptrdiff_t end) {
     gradient_job *job = context;
-    score_block b = {.w = job->w, .x = &job->args->x, .center = job->center, .for_gradient = true,
+    score_block b = {.w = job->w,
+                     .x = &job->args->x,
+                     .center = job->center,
+                     .for_gradient = true,
                      .most_rows = job->block_rows};
     fa_status status = open_scores(&b) ? FA_OK : FA_NO_MEMORY;
     for (ptrdiff_t slab = begin; slab < end && !status; slab++) status = sum_slab(job, &b, slab);
@@ -130,14 +143,16 @@ static void plan_slabs(gradient_job *job) {
     bool sparse = w->form == FORM_SPARSE, is_large = !sparse && bytes > 512 << 10;
     job->block_rows = block_rows_for(w);
     if (is_large)
-        job->block_rows = clamp((8 << 20) / ((w->n + w->k) * REAL_SIZE) & -LANES, 16, MOST_BLOCK_ROWS / 2);
+        job->block_rows =
+            clamp((8 << 20) / ((w->n + w->k) * REAL_SIZE) & -LANES, 16, MOST_BLOCK_ROWS / 2);
     job->blocks = ceil_div(m, job->block_rows);
     ptrdiff_t depth = sparse ? x->nnz / most(w->n, 1) : m; /* additions to each entry */
     ptrdiff_t slabs = least(job->blocks, depth / (sparse ? 32 : 512));
     slabs = least(slabs, (ptrdiff_t)((double)m * row_cost_ns(w, x) / (4 * FA_SHARE_NS)));
     slabs = least(slabs, most(4 << 20, depth * w->n * REAL_SIZE / 32) / bytes);
     if (depth >= (sparse ? 2 : 128) && job->blocks > 1) slabs = most(slabs, 2);
-    for (job->g.slabs = 1; !is_large && 2 * job->g.slabs <= least(slabs, MOST_SLABS);) job->g.slabs *= 2;
+    for (job->g.slabs = 1; !is_large && 2 * job->g.slabs <= least(slabs, MOST_SLABS);)
+        job->g.slabs *= 2;
     job->flush_blocks = sparse ? most(32, 16 * job->blocks / most(depth, 1)) : 32;
 }
 
@@ -149,7 +164,8 @@ static fa_status sum_slabs(gradient_job *job) {
     bool flushes = FA_BITS == 32 && ceil_div(job->blocks, g->slabs) > job->flush_blocks;
     g->recent = allocate_reals(g->slabs * g->layout.size);
     g->earlier = flushes ? fa_allocate(g->slabs * g->layout.size, sizeof(double)) : NULL;
-    double slab_ns = 2 * row_cost_ns(job->w, &args->x) * (double)args->x.values.rows / (double)g->slabs;
+    double slab_ns =
+        2 * row_cost_ns(job->w, &args->x) * (double)args->x.values.rows / (double)g->slabs;
     fa_status status = !g->recent || (flushes && !g->earlier)
                            ? FA_NO_MEMORY
                            : fa_parallel(slab_task, job, g->slabs, slab_ns);
@@ -176,22 +192,28 @@ static fa_status shift_bias(fa_weights *w, const real *center) {
             UNROLLED (int i = 0; i < 4; i++) lanes[i] = (int)clamp(w->k - c - i * LANES, 0, LANES);
             for (ptrdiff_t j = 0; j < w->n; j++)
                 UNROLLED (int i = 0; i < 4; i++)
-                    if (lanes[i]) sums[i] += v_load_part(w->lines + j * w->step + c + i * LANES, lanes[i], V_ZERO) * center[j];
+                    if (lanes[i])
+                        sums[i] +=
+                            v_load_part(w->lines + j * w->step + c + i * LANES, lanes[i], V_ZERO) *
+                            center[j];
             UNROLLED (int i = 0; i < 4; i++)
-                if (lanes[i]) v_store(b.z + c + i * LANES, v_load(w->bias + c + i * LANES) + sums[i]);
+                if (lanes[i])
+                    v_store(b.z + c + i * LANES, v_load(w->bias + c + i * LANES) + sums[i]);
         }
     } else {
         status = compute_scores(&b, 0);
     }
-    for (ptrdiff_t c = 0; c < w->k; c++) w->bias[c] = 2 * w->bias[c] - b.z[b.class_major ? c * b.z_step : c];
+    for (ptrdiff_t c = 0; c < w->k; c++)
+        w->bias[c] = 2 * w->bias[c] - b.z[b.class_major ? c * b.z_step : c];
     close_scores(&b);
     return status;
 }
 
 static fa_status loss_and_grad_kernel(const fa_loss_and_grad_args *args) {
     ptrdiff_t n = args->x.values.cols;
-    if (args->theta.rows < 1 || args->theta.cols != n + 1 || (unsigned)args->unit > FA_UNIT_LINEAR ||
-        (unsigned)args->theta.type > FA_F64 || args->grad.type != args->theta.type)
+    if (args->theta.rows < 1 || args->theta.cols != n + 1 ||
+        (unsigned)args->unit > FA_UNIT_LINEAR || (unsigned)args->theta.type > FA_F64 ||
+        args->grad.type != args->theta.type)
         return FA_BAD_ARGUMENT;
     fa_weights *w = pack_weights(args->theta, args->x.indptr, true);
     real *center = args->center ? allocate_reals(padded(n)) : NULL;
@@ -202,8 +224,8 @@ static fa_status loss_and_grad_kernel(const fa_loss_and_grad_args *args) {
         if (!centers_rows(args)) status = shift_bias(w, center);
     }
     if (!status)
-        status = sum_slabs(&(gradient_job){
-            .args = args, .w = w, .center = centers_rows(args) ? center : NULL});
+        status = sum_slabs(
+            &(gradient_job){.args = args, .w = w, .center = centers_rows(args) ? center : NULL});
     fa_free(center);
     fa_free(w);
     return status;

@@ -37,7 +37,8 @@ INLINE bool centers_rows(const fa_loss_and_grad_args *args) {
 
 enum { TOTAL_PIECE = 512, TOTAL_LINES = 16 };
 
-INLINE void add_slabs(double *restrict sum, const slab_gradients *g, ptrdiff_t at, ptrdiff_t step, ptrdiff_t count) {
+INLINE void add_slabs(double *restrict sum, const slab_gradients *g, ptrdiff_t at, ptrdiff_t step,
+                      ptrdiff_t count) {
     for (ptrdiff_t slab = 0; slab < g->slabs; slab++, at += g->layout.size)
         if (g->earlier)
             for (ptrdiff_t i = 0; i < count; i++) sum[i] += g->earlier[at + i * step];
@@ -70,7 +71,7 @@ INLINE bool write_doubles(fa_array line, const double *restrict from) {
 
 typedef struct {
     const slab_gradients *g;
-    fa_array theta, grad;           /* without the bias, and transposed if that suits the slabs */
+    fa_array theta, grad;            /* without the bias, and transposed if that suits the slabs */
     ptrdiff_t line_step, entry_step; /* where the slabs keep the same entries */
     double l2;
     const double *by_line, *along_line; /* optional: their outer product is subtracted */
@@ -97,7 +98,8 @@ static fa_status total_task(void *context, ptrdiff_t begin, ptrdiff_t end) {
             if (job.entry_step == 1)
                 add_slabs(sum, job.g, line * job.line_step + col, 1, count);
             else
-                add_slabs(sum, job.g, line * job.line_step + col * job.entry_step, job.entry_step, count);
+                add_slabs(sum, job.g, line * job.line_step + col * job.entry_step, job.entry_step,
+                          count);
             if (job.by_line)
                 for (ptrdiff_t i = 0; i < count; i++)
                     sum[i] -= job.by_line[line] * job.along_line[col + i];
@@ -112,7 +114,10 @@ static fa_status total_task(void *context, ptrdiff_t begin, ptrdiff_t end) {
 static fa_status total_gradient(const slab_gradients *g, const fa_loss_and_grad_args *args) {
     ptrdiff_t k = args->theta.rows, n = args->theta.cols - 1;
     bool sparse = args->x.indptr, by_feature = sparse && k > TOTAL_LINES;
-    total_job job = {g, cols_of(args->theta, 0, n), cols_of(args->grad, 0, n), .l2 = args->l2,
+    total_job job = {g,
+                     cols_of(args->theta, 0, n),
+                     cols_of(args->grad, 0, n),
+                     .l2 = args->l2,
                      .line_step = sparse == by_feature ? g->layout.step : 1,
                      .entry_step = sparse == by_feature ? 1 : g->layout.step};
     if (by_feature) {
@@ -125,7 +130,8 @@ static fa_status total_gradient(const slab_gradients *g, const fa_loss_and_grad_
     job.norms = bias + k;
     memset(bias, 0, (size_t)k * sizeof *bias);
     add_slabs(bias, g, g->layout.bias_at, 1, k);
-    fa_status status = write_doubles(transposed(cols_of(args->grad, n, 1)), bias) ? FA_OK : FA_NOT_FINITE;
+    fa_status status =
+        write_doubles(transposed(cols_of(args->grad, n, 1)), bias) ? FA_OK : FA_NOT_FINITE;
     if (args->center && !centers_rows(args)) {
         job.by_line = by_feature ? args->center : bias;
         job.along_line = by_feature ? bias : args->center;

@@ -50,7 +50,8 @@ static fa_status expand_rows(void *context, ptrdiff_t begin, ptrdiff_t end) {
         real *line = b->lines + i * b->step;
         const double *factor = (const double *)address(factors, b->first + i, 0);
         if (args->row_centers)
-            for (ptrdiff_t j = 0; j < n; j += LANES) v_store(line + j, v_load(line + j) - (real)args->row_centers[rows[i]]);
+            for (ptrdiff_t j = 0; j < n; j += LANES)
+                v_store(line + j, v_load(line + j) - (real)args->row_centers[rows[i]]);
         /* The first copy is scaled last, because the others are made from it. */
         for (ptrdiff_t c = 1; c <= factors.cols; c++) {
             ptrdiff_t copy = c % factors.cols;
@@ -58,7 +59,8 @@ static fa_status expand_rows(void *context, ptrdiff_t begin, ptrdiff_t end) {
             vec size = v_splat((real)factor[copy]);
             ptrdiff_t j = 0;
             for (; j + LANES <= n; j += LANES)
-                v_store(to + j, (v_load(line + j) - v_load(b->center + j)) * v_load(b->scale + j) * size);
+                v_store(to + j,
+                        (v_load(line + j) - v_load(b->center + j)) * v_load(b->scale + j) * size);
             vec last = v_load_part(line + j, (int)(n - j), V_ZERO) - v_load(b->center + j);
             last *= v_load(b->scale + j) * size;
             if (copy || factors.cols == 1)
@@ -71,14 +73,16 @@ static fa_status expand_rows(void *context, ptrdiff_t begin, ptrdiff_t end) {
 }
 
 /* A lookahead over the next `count` rows, if they lie together. */
-INLINE lookahead next_rows(const fa_gram_args *args, ptrdiff_t first, ptrdiff_t end, ptrdiff_t count) {
+INLINE lookahead next_rows(const fa_gram_args *args, ptrdiff_t first, ptrdiff_t end,
+                           ptrdiff_t count) {
     fa_array x = args->x.values;
-    if (first + count > end || args->x.indptr || x.row_stride != x.cols * x.col_stride || x.row_stride <= 0 ||
-        args->rows[first + count - 1] - args->rows[first] >= 2 * count)
+    if (first + count > end || args->x.indptr || x.row_stride != x.cols * x.col_stride ||
+        x.row_stride <= 0 || args->rows[first + count - 1] - args->rows[first] >= 2 * count)
         return (lookahead){0};
     ptrdiff_t steps = multiply_steps(args->out.rows, args->out.rows, count) / 2 + 1;
     ptrdiff_t bytes = (args->rows[first + count - 1] - args->rows[first]) * x.row_stride;
-    return (lookahead){(uintptr_t)address(x, args->rows[first], 0), (uintptr_t)clamp(ceil_div(bytes, steps), 0, MOST_LOOKAHEAD_STEP)};
+    return (lookahead){(uintptr_t)address(x, args->rows[first], 0),
+                       (uintptr_t)clamp(ceil_div(bytes, steps), 0, MOST_LOOKAHEAD_STEP)};
 }
 
 static fa_status gram_task(void *context, ptrdiff_t begin, ptrdiff_t end) {
@@ -90,15 +94,24 @@ static fa_status gram_task(void *context, ptrdiff_t begin, ptrdiff_t end) {
     b.lines = allocate_reals(height * b.step);
     fa_status status = b.lines ? FA_OK : FA_NO_MEMORY;
     for (ptrdiff_t group = begin; group < end; group++)
-        for (b.first = args->groups[group]; b.first < args->groups[group + 1] && !status; b.first += height) {
+        for (b.first = args->groups[group]; b.first < args->groups[group + 1] && !status;
+             b.first += height) {
             ptrdiff_t rows = least(height, args->groups[group + 1] - b.first);
             status = fa_parallel(expand_rows, &b, rows, 0.2 * (double)size);
             if (!status)
-                multiply((product_job){.c = batch_of(args->out, group).data,
-                                       .c_step = args->out.row_stride / REAL_SIZE,
-                                       .a = b.lines, .a_row_step = 1, .a_depth_step = b.step,
-                                       .b = b.lines, .b_step = b.step,
-                                       .rows = size, .cols = size, .depth = rows, .upper = true, .ahead = next_rows(args, b.first + rows, args->groups[group + 1], rows)});
+                multiply((product_job){
+                    .c = batch_of(args->out, group).data,
+                    .c_step = args->out.row_stride / REAL_SIZE,
+                    .a = b.lines,
+                    .a_row_step = 1,
+                    .a_depth_step = b.step,
+                    .b = b.lines,
+                    .b_step = b.step,
+                    .rows = size,
+                    .cols = size,
+                    .depth = rows,
+                    .upper = true,
+                    .ahead = next_rows(args, b.first + rows, args->groups[group + 1], rows)});
         }
     fa_free(b.lines);
     return status;
@@ -113,9 +126,11 @@ static fa_status gram_kernel(const fa_gram_args *args) {
         center[j] = j < n ? (real)args->center[j] : -1;
         scale[j] = j < n ? (real)args->scale[j] : j == n;
     }
-    double row_ns = (double)args->out.rows * (double)args->out.rows / LANES / 2 * VECTOR_FMA_NS + 10;
-    fa_status status = fa_parallel(gram_task, &(gram_block){.args = args, .center = center, .scale = scale},
-                                   groups, row_ns * (double)args->groups[groups] / (double)groups);
+    double row_ns =
+        (double)args->out.rows * (double)args->out.rows / LANES / 2 * VECTOR_FMA_NS + 10;
+    fa_status status =
+        fa_parallel(gram_task, &(gram_block){.args = args, .center = center, .scale = scale},
+                    groups, row_ns * (double)args->groups[groups] / (double)groups);
     fa_free(center);
     return status;
 }

@@ -32,12 +32,15 @@ static fa_status moments_task(void *context, ptrdiff_t begin, ptrdiff_t end) {
     const fa_moments_args *args = job->args;
     fa_array x = args->x;
     bool by_rows = magnitude(x.col_stride) <= magnitude(x.row_stride);
-    ptrdiff_t width = least(padded(x.cols), by_rows ? MOMENT_COLS : 16), height = MOMENT_ENTRIES / width & -4;
-    real *lines = allocate_reals(width * (height + 1) + LANES), *center = lines + width * height + LANES;
+    ptrdiff_t width = least(padded(x.cols), by_rows ? MOMENT_COLS : 16),
+              height = MOMENT_ENTRIES / width & -4;
+    real *lines = allocate_reals(width * (height + 1) + LANES),
+         *center = lines + width * height + LANES;
     if (!lines) return FA_NO_MEMORY;
     memset(lines, 0, (size_t)(width * (height + 1) + LANES) * sizeof *lines);
     for (ptrdiff_t slab = begin; slab < end; slab++) {
-        real *sums = job->totals + slab * 2 * line_step(x.cols), *squares = sums + line_step(x.cols);
+        real *sums = job->totals + slab * 2 * line_step(x.cols),
+             *squares = sums + line_step(x.cols);
         memset(sums, 0, (size_t)(2 * line_step(x.cols)) * sizeof *sums);
         ptrdiff_t last = x.rows * (slab + 1) / job->slabs;
         for (ptrdiff_t col = 0; col < x.cols; col += width) {
@@ -48,7 +51,8 @@ static fa_status moments_task(void *context, ptrdiff_t begin, ptrdiff_t end) {
                 stage_in(lines, cols, cols_of(rows_of(x, row, rows), col, cols));
 #define ADD_ROWS(count)                                                                            \
     for (; i + count <= rows; i += count)                                                          \
-    add_moments(lines + i * cols, cols, count, args->weights ? args->weights + row + i : NULL, center, sums + col, squares + col, cols)
+    add_moments(lines + i * cols, cols, count, args->weights ? args->weights + row + i : NULL,     \
+                center, sums + col, squares + col, cols)
                 ADD_ROWS(4);
                 ADD_ROWS(1);
             }
@@ -59,11 +63,13 @@ static fa_status moments_task(void *context, ptrdiff_t begin, ptrdiff_t end) {
 }
 
 static fa_status moments_kernel(const fa_moments_args *args) {
-    ptrdiff_t n = args->x.cols, slabs = clamp(args->x.rows / 64, 1, MOMENT_SLABS), step = line_step(n);
+    ptrdiff_t n = args->x.cols, slabs = clamp(args->x.rows / 64, 1, MOMENT_SLABS),
+              step = line_step(n);
     if (!n) return FA_OK;
     moments_job job = {args, slabs, allocate_reals(slabs * 2 * step)};
     if (!job.totals) return FA_NO_MEMORY;
-    fa_status status = fa_parallel(moments_task, &job, slabs, 0.2 * (double)(args->x.rows / slabs * n));
+    fa_status status =
+        fa_parallel(moments_task, &job, slabs, 0.2 * (double)(args->x.rows / slabs * n));
     for (ptrdiff_t slab = 0; slab < slabs && !status; slab++)
         for (ptrdiff_t j = 0; j < n; j++) {
             args->sums[j] += job.totals[slab * 2 * step + j];

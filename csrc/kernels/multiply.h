@@ -3,7 +3,12 @@
 #include "lookahead.h"
 #include "views.h"
 
-enum { TILE_ROWS = 6, TILE_VECTORS = V_REGISTERS / 8, DEPTH_BLOCK = 256, ROW_CHUNK = 16 * TILE_ROWS };
+enum {
+    TILE_ROWS = 6,
+    TILE_VECTORS = V_REGISTERS / 8,
+    DEPTH_BLOCK = 256,
+    ROW_CHUNK = 16 * TILE_ROWS
+};
 
 /* The rows of B and C are read, and those of C written, up to a whole number of vectors. */
 typedef struct {

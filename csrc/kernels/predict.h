@@ -7,7 +7,8 @@
 
 /* NaN or infinity in a row of X reaches its scores even through weights of 0. */
 static bool scores_are_finite(const score_block *b) {
-    ptrdiff_t lines = b->class_major ? b->w->k : b->rows, width = b->class_major ? b->rows : b->w->k;
+    ptrdiff_t lines = b->class_major ? b->w->k : b->rows,
+              width = b->class_major ? b->rows : b->w->k;
     ivec any = {0};
     for (ptrdiff_t i = 0; i < lines; i++) {
         const real *z = b->z + i * b->z_step;
@@ -20,8 +21,9 @@ static bool scores_are_finite(const score_block *b) {
 
 INLINE fa_status apply_rows(row_function function, fa_array x, fa_array out, int64_t *labels) {
     row_plan plan;
-    plan.job = (row_job){.function = function,
-                         .operand = {[ROW_X] = x, [ROW_OUT] = out, [ROW_LABELS] = label_column(labels, x)}};
+    plan.job = (row_job){
+        .function = function,
+        .operand = {[ROW_X] = x, [ROW_OUT] = out, [ROW_LABELS] = label_column(labels, x)}};
     return run_rows(&plan);
 }
 
@@ -30,7 +32,8 @@ static fa_status write_result(const score_block *b, int unit, int result, fa_arr
     bool logs = result == FA_LOG_PROBABILITIES;
     if (result != FA_SCORES && unit == FA_UNIT_SOFTMAX)
         return apply_rows(logs ? log_softmax_rows : softmax_rows, scores_of(b), out, NULL);
-    ptrdiff_t lines = b->class_major ? b->w->k : b->rows, width = b->class_major ? b->rows : b->w->k;
+    ptrdiff_t lines = b->class_major ? b->w->k : b->rows,
+              width = b->class_major ? b->rows : b->w->k;
     for (ptrdiff_t i = 0; result != FA_SCORES && i < lines; i++) {
         real *z = b->z + i * b->z_step;
         (logs ? log_sigmoid_loop : sigmoid_loop)(&(map_lines){.x = z, .out = z}, width);
@@ -42,7 +45,8 @@ static fa_status write_result(const score_block *b, int unit, int result, fa_arr
 /* Ranks by score, since probabilities that underflow would tie. */
 static fa_status write_top(const score_block *b, int unit, fa_array out, int64_t *indices) {
     ptrdiff_t count = out.cols;
-    ptrdiff_t row_step = b->class_major ? 1 : b->z_step, class_step = b->class_major ? b->z_step : 1;
+    ptrdiff_t row_step = b->class_major ? 1 : b->z_step,
+              class_step = b->class_major ? b->z_step : 1;
     real *chosen = allocate_reals(b->rows * count);
     if (!chosen) return FA_NO_MEMORY;
     for (ptrdiff_t i = 0; i < b->rows; i++)
@@ -94,7 +98,8 @@ static fa_status predict_kernel(const fa_predict_args *args) {
     predict_job job = {args, block_rows_for(w)};
     /* A few blocks with many classes run in turn, and share each product instead. */
     ptrdiff_t blocks = ceil_div(rows, job.block_rows);
-    bool in_turn = w->form == FORM_PANELS && w->k > 8 * w->step && blocks < 4 * fa_get_num_threads();
+    bool in_turn =
+        w->form == FORM_PANELS && w->k > 8 * w->step && blocks < 4 * fa_get_num_threads();
     return fa_parallel(predict_task, &job, blocks,
                        in_turn ? 0 : (double)job.block_rows * row_cost_ns(w, &args->x));
 }

@@ -13,7 +13,8 @@ static fa_status best_rows(row_block *b) {
     reduce_rows(b, find_max, MAXIMISES, f->max);
     reduce_rows(b, find_earliest_max, MAXIMISES, f->shift);
     int64_t *best = block_operand(b, ROW_LABELS).data;
-    for (ptrdiff_t i = 0; i < b->rows; i++) best[i] = f->shift[i] > -0x1p30f ? (int32_t)-f->shift[i] : 0;
+    for (ptrdiff_t i = 0; i < b->rows; i++)
+        best[i] = f->shift[i] > -0x1p30f ? (int32_t)-f->shift[i] : 0;
     return FA_OK;
 }
 

@@ -98,8 +98,10 @@ static void open_tile(row_block *b, tile *t, ptrdiff_t segment, real *stage) {
     t->terms = plan->stages_terms ? stage : t->out;
     t->terms_step = plan->stages_terms ? plan->stage_step : t->out_step;
     t->keeps_terms = b->keeps_terms;
-    if (!b->job->tempered) t->constants.cooling[0] = t->constants.cooling[1] = t->constants.cooling[2] = 1;
-    for (int i = ROW_X; i <= ROW_OUT; i++) t->upcoming[i] = plan->prefetches ? upcoming(b, t, i) : 0;
+    if (!b->job->tempered)
+        t->constants.cooling[0] = t->constants.cooling[1] = t->constants.cooling[2] = 1;
+    for (int i = ROW_X; i <= ROW_OUT; i++)
+        t->upcoming[i] = plan->prefetches ? upcoming(b, t, i) : 0;
     if (b->job->y_is_mask) {
         tile masking = *t;
         t->x = masking.out = stage;
@@ -277,7 +279,8 @@ static fa_status run_rows(row_plan *plan) {
     plan->stage_step = line_step(plan->across ? plan->block_rows : cols);
     plan->stage_size = plan->stage_step * (plan->across ? cols : plan->block_rows);
 
-    plan->prefetches = plan->block_rows * x->cols * REAL_SIZE <= 512 << 10 && x->batches * rows * x->cols * REAL_SIZE > 1 << 20 && !plan->staged[ROW_X];
+    plan->prefetches = plan->block_rows * x->cols * REAL_SIZE <= 512 << 10 &&
+                       x->batches * rows * x->cols * REAL_SIZE > 1 << 20 && !plan->staged[ROW_X];
 
     /* A few blocks of long rows run in turn, and share their segments instead. */
     ptrdiff_t blocks = x->batches * plan->blocks_per_batch;

@@ -86,10 +86,12 @@ static fa_status label_cross_entropy_rows(row_block *b) {
     if (smooths) reduce_rows(b, sum_floor_gaps, SUMS, f->loss);
     sum_other_terms(b, has_grad, true);
     EACH_ROW_VECTOR (i, b) {
-        vec logit = v_load(f->at_label + i), max = v_load(f->max + i), weight = v_load(f->weight + i);
+        vec logit = v_load(f->at_label + i), max = v_load(f->max + i),
+            weight = v_load(f->weight + i);
         vmask is_max = v_equal(logit, max), unweighted = v_equal(weight, V_ZERO);
         vec gap = v_select(is_max, V_ZERO, max - logit);
-        if (smooths) gap = 2 * (v_load(f->loss + i) + (keep ? half_gap(logit, max) * keep : V_ZERO));
+        if (smooths)
+            gap = 2 * (v_load(f->loss + i) + (keep ? half_gap(logit, max) * keep : V_ZERO));
         vec loss = gap + log_total(f, i);
         v_store(f->loss + i, b->job->ignored_label ? v_select(unweighted, V_ZERO, loss) : loss);
         if (!has_grad) continue;
@@ -156,7 +158,9 @@ INLINE fa_status element_loss_rows(row_block *b, row_pass pass) {
     write_reduced(b, b->facts.loss);
     return refuse_counted(b);
 }
-static fa_status sigmoid_loss_rows(row_block *b) { return element_loss_rows(b, sum_sigmoid_losses); }
+static fa_status sigmoid_loss_rows(row_block *b) {
+    return element_loss_rows(b, sum_sigmoid_losses);
+}
 static fa_status linear_loss_rows(row_block *b) { return element_loss_rows(b, sum_linear_losses); }
 
 /* Like softmax_backward_rows, for independent probabilities x. */

@@ -72,8 +72,8 @@ INLINE bool suits_product(const score_block *b, fa_array lines) {
 static void subtract_center(const score_block *b, real *lines, fa_array shape, bool by_column) {
     for (ptrdiff_t i = 0; i < shape.rows; i++, lines += b->line_step)
         for (ptrdiff_t j = 0; j < shape.cols; j += LANES)
-            v_store(lines + j,
-                    v_load(lines + j) - (by_column ? v_splat(b->center[i]) : v_load(b->center + j)));
+            v_store(lines + j, v_load(lines + j) -
+                                   (by_column ? v_splat(b->center[i]) : v_load(b->center + j)));
 }
 
 static bool load_lines(score_block *b, bool by_column) {
@@ -86,8 +86,8 @@ static bool load_lines(score_block *b, bool by_column) {
     }
     ptrdiff_t n = b->w->n, rows = b->most_rows;
     if (!b->stage)
-        b->stage = allocate_reals(most(rows * line_step(n),
-                                       b->w->form == FORM_NARROW ? n * line_step(rows) : 0));
+        b->stage = allocate_reals(
+            most(rows * line_step(n), b->w->form == FORM_NARROW ? n * line_step(rows) : 0));
     if (!b->stage) return false;
     b->lines = b->stage;
     b->line_step = line_step(lines.cols);
@@ -107,13 +107,15 @@ static void aim_lookahead(score_block *b, ptrdiff_t score_steps) {
         x.row_stride > 2 * n * x.col_stride)
         return;
     if (b->for_gradient)
-        steps += b->w->form == FORM_NARROW ? dots_steps(k, n, b->rows) : multiply_steps(k, n, b->rows);
+        steps +=
+            b->w->form == FORM_NARROW ? dots_steps(k, n, b->rows) : multiply_steps(k, n, b->rows);
     b->ahead = (lookahead){(uintptr_t)address(x, next, 0),
                            (uintptr_t)least(ceil_div(bytes, most(steps, 1)), MOST_LOOKAHEAD_STEP)};
 }
 
 static void start_from_bias(const score_block *b) {
-    ptrdiff_t k = b->w->k, lines = b->class_major ? k : b->rows, width = b->class_major ? b->rows : k;
+    ptrdiff_t k = b->w->k, lines = b->class_major ? k : b->rows,
+              width = b->class_major ? b->rows : k;
     const real *bias = b->w->bias;
     real *z = b->z;
     for (ptrdiff_t i = 0, step = b->z_step; i < lines; i++, z += step)
@@ -127,10 +129,17 @@ static void multiply_by_class(score_block *b) {
     const fa_weights *w = b->w;
     for (ptrdiff_t c = 0; c < w->k; c += w->step) {
         ptrdiff_t classes = least(w->step, w->k - c);
-        multiply((product_job){.c = b->z + c * b->z_step, .c_step = b->z_step,
-                               .a = w->lines + c * w->n, .a_row_step = 1, .a_depth_step = w->step,
-                               .b = b->lines, .b_step = b->line_step,
-                               .rows = classes, .cols = b->rows, .depth = w->n, .ahead = b->ahead});
+        multiply((product_job){.c = b->z + c * b->z_step,
+                               .c_step = b->z_step,
+                               .a = w->lines + c * w->n,
+                               .a_row_step = 1,
+                               .a_depth_step = w->step,
+                               .b = b->lines,
+                               .b_step = b->line_step,
+                               .rows = classes,
+                               .cols = b->rows,
+                               .depth = w->n,
+                               .ahead = b->ahead});
         b->ahead.at += b->ahead.step * (uintptr_t)multiply_steps(classes, b->rows, w->n);
     }
 }
@@ -160,10 +169,18 @@ static fa_status compute_scores(score_block *b, ptrdiff_t first_row) {
         return FA_OK;
     }
     if (w->form != FORM_DOTS)
-        multiply((product_job){.c = b->z, .c_step = b->z_step,
-                               .a = b->lines, .a_row_step = b->line_step, .a_depth_step = 1,
-                               .b = w->lines, .b_step = w->step, .b_in_panels = true,
-                               .rows = rows, .cols = k, .depth = n, .ahead = b->ahead});
+        multiply((product_job){.c = b->z,
+                               .c_step = b->z_step,
+                               .a = b->lines,
+                               .a_row_step = b->line_step,
+                               .a_depth_step = 1,
+                               .b = w->lines,
+                               .b_step = w->step,
+                               .b_in_panels = true,
+                               .rows = rows,
+                               .cols = k,
+                               .depth = n,
+                               .ahead = b->ahead});
     else if (b->class_major)
         dots((dots_job){b->z, w->lines, b->lines, k, rows, n, b->z_step, w->step, b->line_step,
                         b->ahead});

@@ -1,8 +1,9 @@
 /* softmax, log_softmax, logsumexp and the two backwards.
  *
  * Subtracting a row's maximum would round, and cost tens of ULP. So exp takes each entry as it is,
- * and only the integer exponent of the result is shifted. Wherever a logarithm follows, the entries at the maximum are counted
- * apart from the rest, whose sum then keeps its relative accuracy however small it is. */
+ * and only the integer exponent of the result is shifted. Wherever a logarithm follows, the entries
+ * at the maximum are counted apart from the rest, whose sum then keeps its relative accuracy
+ * however small it is. */
 #pragma once
 #include "../math/exp.h"
 #include "../math/log1p.h"
@@ -82,8 +83,9 @@ INLINE bool scale_to_max(row_block *b, bool needs_top) {
  * one entry is there, so `count` is left as the number that are. */
 INLINE void sum_terms(row_block *b, bool is_based, bool apart, bool keeps) {
     row_facts *f = &b->facts;
-    b->term_pass = apart ? is_based ? sum_based_others : sum_plain_others
-                         : is_based ? sum_based_terms : sum_plain_terms;
+    b->term_pass = apart      ? is_based ? sum_based_others : sum_plain_others
+                   : is_based ? sum_based_terms
+                              : sum_plain_terms;
     /* Excluded entries stand in as -inf, but do not tie with a maximum of -inf. */
     bool recounts = is_based && b->job->y_is_mask;
     if (recounts) reduce_rows(b, sum_y, SUMS, f->shift);
@@ -92,7 +94,8 @@ INLINE void sum_terms(row_block *b, bool is_based, bool apart, bool keeps) {
     if (is_based)
         EACH_ROW_VECTOR (i, b) {
             vec ties = apart ? v_load(f->count + i) : v_load(f->sum + i) / v_load(f->top + i);
-            if (recounts) ties = v_select(v_equal(v_load(f->max + i), -V_INF), v_load(f->shift + i), ties);
+            if (recounts)
+                ties = v_select(v_equal(v_load(f->max + i), -V_INF), v_load(f->shift + i), ties);
             v_store(f->count + i, ties);
         }
 }
@@ -124,7 +127,8 @@ INLINE vec log_total(const row_facts *f, ptrdiff_t i) {
     return log1p_nonnegative(v_load(f->sum + i) / v_load(f->top + i));
 }
 
-/* Finishes `out` with a pass that reads the terms, which are computed again unless they were kept. */
+/* Finishes `out` with a pass that reads the terms, which are computed again unless they were kept.
+ */
 INLINE void write_from_terms(row_block *b, row_pass pass) {
     bool were_kept = b->keeps_terms;
     b->keeps_terms = true;

@@ -44,7 +44,8 @@ INLINE fa_status sparse_slice(sparse_job job, bool scatters, int vectors, int la
         UNROLLED (int j = 0; j < vectors; j++)
             held[j] = v_load_some(own + j * LANES, j + 1 < vectors ? LANES : last_lanes, V_ZERO);
         for (ptrdiff_t at = begin; at < end; at++) {
-            if (!job.is_lone_row && sparse_column(&job.x, least(at + SPARSE_LOOKAHEAD, job.x.nnz - 1), &col))
+            if (!job.is_lone_row &&
+                sparse_column(&job.x, least(at + SPARSE_LOOKAHEAD, job.x.nnz - 1), &col))
                 UNROLLED (int j = 0; j < vectors * V_BYTES; j += 64)
                     __builtin_prefetch((char *)(job.by_column + col * job.column_step) + j);
             if (!sparse_column(&job.x, at, &col)) return FA_BAD_INDEX;
@@ -67,7 +68,8 @@ INLINE fa_status sparse_slice(sparse_job job, bool scatters, int vectors, int la
 }
 
 /* The same for a slice of one, in scalars. Two sums halve the wait for each addition. */
-INLINE fa_status sparse_single(sparse_job job, bool scatters, fa_type index_type, fa_type value_type) {
+INLINE fa_status sparse_single(sparse_job job, bool scatters, fa_type index_type,
+                               fa_type value_type) {
     job.x.index_type = index_type;
     job.x.values.type = value_type;
     for (ptrdiff_t row = 0; row < job.rows; row++) {
@@ -76,7 +78,8 @@ INLINE fa_status sparse_single(sparse_job job, bool scatters, fa_type index_type
         real held = job.by_row[row * job.row_step], other_half = 0;
         for (ptrdiff_t at = begin; at < end; at++) {
             if (!sparse_column(&job.x, at, &col)) return FA_BAD_INDEX;
-            real *other = job.by_column + col * job.column_step, value = (real)sparse_value(&job.x, at);
+            real *other = job.by_column + col * job.column_step,
+                 value = (real)sparse_value(&job.x, at);
             if (scatters) {
                 *other += value * held;
             } else {
@@ -92,7 +95,8 @@ INLINE fa_status sparse_single(sparse_job job, bool scatters, fa_type index_type
 
 /* Short of vector work to hide it behind, a test of the types would cost as much as an entry. */
 INLINE fa_status sparse_single_by_type(sparse_job job, bool scatters) {
-    if (job.x.index_type == FA_I32 && job.x.values.type == FA_F64) return sparse_single(job, scatters, FA_I32, FA_F64);
+    if (job.x.index_type == FA_I32 && job.x.values.type == FA_F64)
+        return sparse_single(job, scatters, FA_I32, FA_F64);
     return sparse_single(job, scatters, job.x.index_type, job.x.values.type);
 }
 

@@ -5,14 +5,16 @@
 /* The square holds `lines` lines of `width` entries. The constant bounds on the two let the
  * compiler drop the shuffles that a thin square does not need. */
 INLINE void transpose_square(real *to, ptrdiff_t to_step, const real *from, ptrdiff_t from_step,
-                             int lines, int most_lines, int width, int most_width, uintptr_t *ahead) {
+                             int lines, int most_lines, int width, int most_width,
+                             uintptr_t *ahead) {
     vec v[LANES];
     if (*ahead)
-        for (uintptr_t end = *ahead + (uintptr_t)(lines * width) * sizeof(real); *ahead < end; *ahead += 64)
+        for (uintptr_t end = *ahead + (uintptr_t)(lines * width) * sizeof(real); *ahead < end;
+             *ahead += 64)
             __builtin_prefetch((const void *)*ahead, 0, 2);
     UNROLLED (int i = 0; i < LANES; i++)
-        v[i] = i < most_lines && i < lines ? v_load_some(from + i * from_step, width, V_ZERO)
-                                           : V_ZERO;
+        v[i] =
+            i < most_lines && i < lines ? v_load_some(from + i * from_step, width, V_ZERO) : V_ZERO;
     v_transpose(v, most_lines < LANES);
     UNROLLED (int j = 0; j < LANES; j++)
         if (j < most_width && j < width) v_store_some(to + j * to_step, lines, v[j]);
@@ -57,5 +59,6 @@ OUTLINE void transpose(real *to, ptrdiff_t to_step, const real *from, ptrdiff_t 
     if (last_lines) {
         FOR_THINNEST(last_lines, BOTTOM_EDGE)
     }
-    if (last_lines && last_width) SQUARE(whole_lines, whole_width, last_lines, LANES, last_width, LANES)
+    if (last_lines && last_width)
+        SQUARE(whole_lines, whole_width, last_lines, LANES, last_width, LANES)
 }

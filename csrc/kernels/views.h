@@ -54,8 +54,8 @@ INLINE fa_array transposed(fa_array a) {
 
 INLINE fa_array real_view(const real *data, ptrdiff_t rows, ptrdiff_t cols, ptrdiff_t row_step,
                           ptrdiff_t col_step) {
-    return (fa_array){(void *)data, REAL_TYPE,           1, rows, cols, 0, row_step * REAL_SIZE,
-                      col_step * REAL_SIZE};
+    return (fa_array){(void *)data,         REAL_TYPE,           1, rows, cols, 0,
+                      row_step * REAL_SIZE, col_step * REAL_SIZE};
 }
 
 /* Whether a kernel can use the rows where they lie: aligned, contiguous and of type real. */

@@ -19,7 +19,7 @@ typedef struct {
     AS_ARRAY(sum)
     AS_ARRAY(count)
     AS_ARRAY(loss)
-    AS_ARRAY(at_label)  /* the label's logit; later, what to add to its gradient */
+    AS_ARRAY(at_label)   /* the label's logit; later, what to add to its gradient */
     AS_ARRAY(label_keep) /* 0 where at_label is the whole gradient, else 1 */
     int64_t label[BLOCK_ROWS];
 } row_facts;
@@ -42,7 +42,8 @@ typedef struct {
     real *out, *terms; /* `terms` carries values between passes, and may be `out` */
     ptrdiff_t x_step, y_step, out_step, terms_step; /* between lines */
     ptrdiff_t rows, cols, first_col;
-    uintptr_t upcoming[3]; /* the next x, y and out, prefetched in step with x unless the first is 0 */
+    uintptr_t
+        upcoming[3]; /* the next x, y and out, prefetched in step with x unless the first is 0 */
     bool across, keeps_terms;
     row_constants constants;
 } tile;
@@ -99,7 +100,9 @@ INLINE vec visit(const walker *w, bool across, row_vectors facts, ptrdiff_t row,
         UNROLLED (int i = 0; i < vectors; i += across ? 1 : 64 / V_BYTES)
             UNROLLED (int which = 0; which < 3; which++)
                 if (w->does & FETCHES_X << which)
-                    __builtin_prefetch((const void *)(t->upcoming[which] + (uintptr_t)INDEX(x, i) * sizeof(real)), 0, 2);
+                    __builtin_prefetch(
+                        (const void *)(t->upcoming[which] + (uintptr_t)INDEX(x, i) * sizeof(real)),
+                        0, 2);
     UNROLLED (int i = 0; i < vectors; i++) {
         entry e = {.x = v_load_some(AT(x, i), lanes, V_ZERO),
                    .y = w->does & USES_Y ? v_load_some(AT(y, i), lanes, V_ZERO) : V_ZERO,
@@ -232,9 +235,10 @@ INLINE void walk_long_rows(const walker *w, const row_facts *facts, real *totals
         for (ptrdiff_t col = first; col < w->t.cols; col += 4 * gap)
             for (ptrdiff_t v = 0; v < vectors; v++) {
                 row_vectors own = facts_at(facts, v * LANES, true);
-                vec term = v < rows / LANES
-                               ? walk_group(w, own, v * LANES, LANES, col, gap, count + v)
-                               : walk_group(w, own, v * LANES, (int)(rows % LANES), col, gap, count + v);
+                vec term =
+                    v < rows / LANES
+                        ? walk_group(w, own, v * LANES, LANES, col, gap, count + v)
+                        : walk_group(w, own, v * LANES, (int)(rows % LANES), col, gap, count + v);
                 if (w->does & (SUMS | MAXIMISES)) accumulate(w, &strip[v], term, col == first);
             }
         if (w->does & SUMS)
@@ -262,7 +266,7 @@ typedef void (*row_pass)(const tile *, row_facts *, real *totals, real *counts);
     OUTLINE void name(const tile *t, row_facts *facts, real *totals, real *counts) {               \
         const walker w = {formula, does, *t};                                                      \
         if (t->across)                                                                             \
-            walk_across(&w, facts, totals, counts); \
+            walk_across(&w, facts, totals, counts);                                                \
         else                                                                                       \
             walk_along(&w, facts, totals, counts);                                                 \
     }

@@ -63,17 +63,24 @@ static fa_status pack_features(void *context, ptrdiff_t begin, ptrdiff_t end) {
 
 /* With `may_borrow`, the result may point into theta. */
 static fa_weights *pack_weights(fa_array theta, bool sparse, bool may_borrow) {
-    ptrdiff_t k = theta.rows, n = theta.cols - 1, header = padded((ptrdiff_t)sizeof(fa_weights) / 4);
+    ptrdiff_t k = theta.rows, n = theta.cols - 1,
+              header = padded((ptrdiff_t)sizeof(fa_weights) / 4);
     int form = sparse ? FORM_SPARSE : choose_form(k, n);
     ptrdiff_t step = form == FORM_DOTS ? line_step(n) : sparse ? sparse_step(k) : panel_width(k);
     ptrdiff_t size = form == FORM_DOTS ? k * step : ceil_div(k, step) * step * n;
     fa_array w = cols_of(theta, 0, n), lines = sparse ? transposed(w) : w;
-    bool borrows = may_borrow && is_direct(lines) && (sparse || (form == FORM_DOTS && size > 65536));
+    bool borrows =
+        may_borrow && is_direct(lines) && (sparse || (form == FORM_DOTS && size > 65536));
     real *memory = allocate_reals(header + padded(k) + (borrows ? 0 : size));
     if (!memory) return NULL;
     fa_weights *packed = (fa_weights *)memory;
     real *bias = memory + header;
-    *packed = (fa_weights){REAL_TYPE, form, k, n, bias, borrows ? lines.data : bias + padded(k),
+    *packed = (fa_weights){REAL_TYPE,
+                           form,
+                           k,
+                           n,
+                           bias,
+                           borrows ? lines.data : bias + padded(k),
                            borrows ? lines.row_stride / REAL_SIZE : step};
     read_line(bias, address(theta, 0, n), theta.type, theta.row_stride, k);
     zero_padding(bias, 0, 1, k);

@@ -10,7 +10,9 @@ INLINE vec less_ln2_times(vec x, vec n) {
 INLINE vec nearest_exponent(vec x) { return v_fma(x, v_splat(LOG2_E), v_splat(ROUNDER)) - ROUNDER; }
 
 /* For |r| <= ln(2) / 2. Within 1 ULP, or 1.3 without FMA. */
-INLINE vec exp_reduced(vec r) { return v_fma(v_fma(POLYNOMIAL(EXPM1_TAIL, r), r, V_ONE), r, V_ONE); }
+INLINE vec exp_reduced(vec r) {
+    return v_fma(v_fma(POLYNOMIAL(EXPM1_TAIL, r), r, V_ONE), r, V_ONE);
+}
 
 /* With a table of 2^(j/16), n goes in sixteenths and the polynomial is half as long. */
 #ifdef V_HAS_LOOKUP

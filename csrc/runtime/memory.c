@@ -19,7 +19,8 @@ void *fa_allocate(ptrdiff_t count, size_t size) {
     block += -(uintptr_t)block % CACHE_LINE;
     ((void **)block)[-1] = raw;
 #ifdef MADV_HUGEPAGE
-    if (bytes >= 2 * HUGE_PAGE) madvise(block + -(uintptr_t)block % PAGE, bytes - PAGE, MADV_HUGEPAGE);
+    if (bytes >= 2 * HUGE_PAGE)
+        madvise(block + -(uintptr_t)block % PAGE, bytes - PAGE, MADV_HUGEPAGE);
 #endif
     return block;
 }

@@ -7,7 +7,7 @@
 #include <stdatomic.h>
 
 enum {
-    SPIN_NS = 250000,       /* how long an idle worker stays awake */
+    SPIN_NS = 250000,        /* how long an idle worker stays awake */
     WORTH_WAKING_NS = 80000, /* a lone job shorter than this ends before a sleeper is of use */
     CHUNK_NS = 10000,
     CHUNKS_PER_SHARE = 32,

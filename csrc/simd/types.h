@@ -23,11 +23,17 @@ typedef real vec __attribute__((vector_size(V_BYTES)));
 typedef real_bits ivec __attribute__((vector_size(V_BYTES)));
 typedef BY_PRECISION(uint32_t, uint64_t) uvec __attribute__((vector_size(V_BYTES)));
 
-#define INLINE static inline __attribute__((always_inline))
 #define OUTLINE static __attribute__((noinline))
-/* A loop with constant bounds, unrolled so that arrays of vectors stay in registers. */
-#ifdef __clang__
+
+/* UNROLLED is a loop with constant bounds, unrolled so that arrays of vectors stay in registers.
+ * With sanitizers or emulated intrinsics, that and the inlining would take hours to compile. */
+#if defined(FA_INSTRUMENTED)
+#define INLINE static inline __attribute__((unused))
+#define UNROLLED(...) for (__VA_ARGS__)
+#elif defined(__clang__)
+#define INLINE static inline __attribute__((always_inline))
 #define UNROLLED(...) _Pragma("unroll") for (__VA_ARGS__)
 #else
+#define INLINE static inline __attribute__((always_inline))
 #define UNROLLED(...) _Pragma("GCC unroll 16") for (__VA_ARGS__)
 #endif

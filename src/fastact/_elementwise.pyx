@@ -163,7 +163,9 @@ cdef class LoopTable:
     cdef bytes doc
 
 
-cdef object call_quickly(PyUFuncObject *ufunc, PyObject **given, size_t flagged, PyObject *keywords):
+cdef object call_quickly(
+    PyUFuncObject *ufunc, PyObject **given, size_t flagged, PyObject *keywords
+):
     """Skip NumPy's dispatch for plain contiguous float arrays, where it outweighs a small call."""
     cdef int inputs = ufunc.nin, i
     if keywords != NULL or PyVectorcall_NARGS(flagged) != inputs:

@@ -30,7 +30,11 @@ def check_column_names(given: tuple[str, ...] | None, trained: tuple[str, ...] |
     if given is None or trained is None or given == trained:
         return
     missing, unseen = sorted(set(trained) - set(given)), sorted(set(given) - set(trained))
-    causes = [f"{cause} {names[:5]}" for cause, names in [("missing", missing), ("unseen", unseen)] if names]
+    causes = [
+        f"{cause} {names[:5]}"
+        for cause, names in [("missing", missing), ("unseen", unseen)]
+        if names
+    ]
     raise ValueError(
         "X's columns differ from those the model was trained on: "
         + ("; ".join(causes) or "they are repeated or in another order")
@@ -44,9 +48,8 @@ def _frame_values(frame: Any) -> Any:
         if values.dtype.kind != "O":
             return values
     dtypes = frame.dtypes.tolist()
-    if dtypes and all(is_instance(dtype, "pandas", "SparseDtype") for dtype in dtypes):
-        if all(dtype.fill_value == 0 for dtype in dtypes):
-            return frame.sparse.to_coo()
+    if dtypes and all(getattr(dtype, "fill_value", None) == 0 for dtype in dtypes):
+        return frame.sparse.to_coo()
     for name, dtype in zip(frame.columns, dtypes, strict=True):
         if dtype.kind not in "biuf":
             as_numbers(frame[name].to_numpy(), f"X's column {name!r}")

@@ -29,8 +29,8 @@ def cross_entropy(
     has loss and gradient 0. With `return_grad` the result is (losses, gradient).
     """
     if type(logits) is not np.ndarray and is_masked(logits):
-        numbers = as_numbers(np.ma.getdata(logits), "logits")
-        logits = np.where(np.ma.getmaskarray(logits), -np.inf, numbers)
+        masked: Any = logits
+        logits = np.where(masked.mask, -np.inf, as_numbers(masked.data, "logits"))
     scores, targets = as_numbers(logits, "logits"), as_numbers(y, "y")
     smoothing = as_real(label_smoothing, "label_smoothing")
     if not 0 <= smoothing <= 1:
@@ -81,7 +81,9 @@ def _element_loss(function: int, z: ArrayLike, y: ArrayLike, return_grad: bool) 
     arrays = [scores, targets, loss] if grad is None else [scores, targets, loss, grad]
     if scores.ndim < 2:
         run(*arrays)
-    elif scores.strides == loss.strides and scores.flags.c_contiguous and targets.flags.c_contiguous:
+    elif (
+        scores.strides == loss.strides and scores.flags.c_contiguous and targets.flags.c_contiguous
+    ):
         run(*map(np.ravel, arrays))
     else:
         access: Any = [["readonly"], ["readonly"], ["writeonly"], ["writeonly"]][: len(arrays)]

@@ -62,7 +62,9 @@ class Model:
         if not k:
             raise ValueError("theta must have at least one row")
         check_theta_size(k, n)
-        own = _frozen(np.array(given, np.float32 if given.dtype.char in "ef" else np.float64, order="C"))
+        own = _frozen(
+            np.array(given, np.float32 if given.dtype.char in "ef" else np.float64, order="C")
+        )
         largest = max(own.max(), -own.min())
         if not largest < np.inf:
             check_finite(own, "theta")
@@ -193,7 +195,8 @@ class Model:
         if unit == "softmax" and len(theta) == 1:
             unit, theta = "sigmoid", theta * (2 if scheme == "multinomial" else 1)
         elif unit == "softmax" and (
-            scheme == "ovr" or (scheme != "multinomial" and getattr(estimator, "solver", "") == "liblinear")
+            scheme == "ovr"
+            or (scheme != "multinomial" and getattr(estimator, "solver", "") == "liblinear")
         ):
             raise ValueError("estimator is one-vs-rest, so its probabilities are not a softmax")
         return cls(

@@ -7,7 +7,14 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 
 from fastact import _affine, _targets
-from fastact._arrays import Array, as_non_negative, as_numbers, check_finite, check_out, result_dtype
+from fastact._arrays import (
+    Array,
+    as_non_negative,
+    as_numbers,
+    check_finite,
+    check_out,
+    result_dtype,
+)
 from fastact._features import as_features, check_values, refuse_width
 from fastact._sparse import Csr
 

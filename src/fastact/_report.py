@@ -20,7 +20,9 @@ class Report(NamedTuple):
     history: tuple[Iteration, ...]
 
     def __repr__(self) -> str:
-        return f"Report(converged={self.converged}, n_iter={self.n_iter}, objective={self.objective})"
+        return (
+            f"Report(converged={self.converged}, n_iter={self.n_iter}, objective={self.objective})"
+        )
 
 
 class ConvergenceWarning(UserWarning):

@@ -73,7 +73,7 @@ cdef bint spans_one_line(cnp.ndarray a, uint64_t axes) noexcept:
 
 
 cdef cnp.ndarray empty_with_lines(cnp.ndarray like, uint64_t axes, object dtype):
-    order = sorted(range(like.ndim), key=[axes >> axis & 1 for axis in range(like.ndim)].__getitem__)
+    order = np.argsort([axes >> axis & 1 for axis in range(like.ndim)], kind="stable")
     return np.empty([like.shape[axis] for axis in order], dtype).transpose(np.argsort(order))
 
 
@@ -133,7 +133,9 @@ cdef int kept_dimensions(
             line[0] = found
         elif found.size != 1:
             at = count
-            while at and not in_c_order and llabs(kept[at - 1].strides[X]) < llabs(found.strides[X]):
+            while at and not in_c_order:
+                if llabs(kept[at - 1].strides[X]) >= llabs(found.strides[X]):
+                    break
                 kept[at] = kept[at - 1]
                 at -= 1
             kept[at] = found
@@ -183,7 +185,9 @@ cdef int run(
     cdef cnp.ndarray a
     cdef fa_status status
     cdef int i
-    arrays[:] = [<PyObject *>x, <PyObject *>y, <PyObject *>where, <PyObject *>out, <PyObject *>reduced]
+    arrays[:] = [
+        <PyObject *>x, <PyObject *>y, <PyObject *>where, <PyObject *>out, <PyObject *>reduced
+    ]
     views[:] = [&args.x, &args.y, &args.where, &args.out, &args.reduced]
     memset(kept, 0, 2 * sizeof(dimension))
     kept[0].size = kept[1].size = 1

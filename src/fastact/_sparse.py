@@ -42,7 +42,9 @@ class Csr:
         indptr = self.indptr[start : stop + 1]
         used = slice(indptr[0], indptr[-1])
         shape = (stop - start, self.shape[1])
-        return Csr(self.data[used], self.indices[used], indptr - indptr[0], shape, self.result_dtype)
+        return Csr(
+            self.data[used], self.indices[used], indptr - indptr[0], shape, self.result_dtype
+        )
 
     def check_indices(self, line_name: str = "row", offset: int = 0) -> None:
         line = _compressed.first_bad_line(self.indptr, self.indices, self.shape[1])

@@ -13,7 +13,9 @@ def as_class_indices(y: Array) -> Array:
     """Whole numbers as a contiguous vector of int64."""
     flat = y.reshape(-1)
     if y.dtype.kind == "f" or y.dtype.char in "LQ":
-        row = first_row(flat, lambda part: ~(np.abs(part) < np.float64(2**63)) | (part != np.trunc(part)))
+        row = first_row(
+            flat, lambda part: ~(np.abs(part) < np.float64(2**63)) | (part != np.trunc(part))
+        )
         if row is not None:
             raise ValueError(f"y must hold class indices, but row {row} has the label {flat[row]}")
     indices = np.ascontiguousarray(flat, np.int64)

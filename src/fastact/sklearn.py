@@ -69,7 +69,7 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Weights by label, which multiply the sample weights.
     tol : float, default=1e-6
         Bound on the estimated relative distance of the objective from its optimum.
-    max_iter : int, default=1000
+    max_iter : int, default=10000
         A fit that runs out of iterations warns with `fastact.ConvergenceWarning`.
     warm_start : bool, default=False
         Start from the previous coefficients, if the classes and the width are the same.
@@ -115,7 +115,7 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         fit_intercept: bool = True,
         class_weight: dict[Any, float] | str | None = None,
         tol: float = 1e-6,
-        max_iter: int = 1000,
+        max_iter: int = 10_000,
         warm_start: bool = False,
         verbose: int = 0,
         random_state: int | np.random.RandomState | None = None,

@@ -108,7 +108,9 @@ def aligned_lines(Py_ssize_t count, Py_ssize_t width, dtype):
     return aligned_zeros(count * step, dtype).reshape(count, step)
 
 
-def moments(cnp.ndarray X, const double[::1] weights, const double[::1] center, double[:, ::1] sums):
+def moments(
+    cnp.ndarray X, const double[::1] weights, const double[::1] center, double[:, ::1] sums
+):
     """Add each column's weighted distance from `center` to sums[0], and its square to sums[1]."""
     cdef fa_moments_args args = fa_moments_args(
         FA_F64, matrix_of(X), NULL, &center[0], &sums[0, 0], &sums[1, 0]
@@ -146,14 +148,18 @@ def add_grams(
 def cholesky(cnp.ndarray stack, double floor):
     """Factor in place, and return the least ratio of a pivot to its diagonal entry."""
     cdef double[::1] least = np.empty(stack.shape[0])
-    cdef fa_cholesky_args args = fa_cholesky_args(type_of(stack), matrix_of(stack), floor, &least[0])
+    cdef fa_cholesky_args args = fa_cholesky_args(
+        type_of(stack), matrix_of(stack), floor, &least[0]
+    )
     with nogil:
         core.cholesky(&args)
     return min(least)
 
 
 def solve(cnp.ndarray factors, cnp.ndarray vectors):
-    cdef fa_solve_args args = fa_solve_args(type_of(factors), matrix_of(factors), matrix_of(vectors))
+    cdef fa_solve_args args = fa_solve_args(
+        type_of(factors), matrix_of(factors), matrix_of(vectors)
+    )
     cdef fa_status status
     with nogil:
         status = core.solve(&args)

@@ -28,7 +28,7 @@ class Kind(IntEnum):
 
 # A pivot under this share of its diagonal entry has too few digits left in float32.
 LEAST_FLOAT32_PIVOT = 1e-4
-DAMPING = {np.float32: 1e-6, np.float64: 1e-13}
+DAMPING: dict[type, float] = {np.float32: 1e-6, np.float64: 1e-13}
 
 
 def stack_shape(kind: Kind, k: int, n: int) -> tuple[int, int]:
@@ -36,10 +36,20 @@ def stack_shape(kind: Kind, k: int, n: int) -> tuple[int, int]:
     return (k if kind == Kind.PER_CLASS else 1), (n + 1) * (k if kind == Kind.FULL else 1)
 
 
-def gram(X: Features, center: Array, scale: Array, rows: Array, factors: Array, dtype: type, row_centers: Array | None = None) -> Array:
+def gram(
+    X: Features,
+    center: Array,
+    scale: Array,
+    rows: Array,
+    factors: Array,
+    dtype: type,
+    row_centers: Array | None = None,
+) -> Array:
     """A stack of one Gram matrix. Many rows are summed in slabs, for the threads to share."""
     size = (len(center) + 1) * factors.shape[1]
-    affordable = min(len(rows) // (4 * size + 128), len(rows) * size**2 >> 21, (1 << 22) // size**2, 8)
+    affordable = min(
+        len(rows) // (4 * size + 128), len(rows) * size**2 >> 21, (1 << 22) // size**2, 8
+    )
     slabs = 1 << max(affordable.bit_length() - 1, 0)
     stack = _kernels.square_stack(slabs, size, dtype)
     groups = np.arange(slabs + 1, dtype=np.int64) * len(rows) // slabs
@@ -48,34 +58,44 @@ def gram(X: Features, center: Array, scale: Array, rows: Array, factors: Array, 
     return total
 
 
-def _sample(importance: Array, count: float, seed: int) -> tuple[Array, Array, Array]:
-    """For each line, draw at most about `count` entries in proportion to their importance.
+def _sample(importance: Array, count: float, seed: int) -> tuple[Array, Array]:
+    """From each line, draw at most about `count` entries in proportion to their importance.
 
-    Return their flat indices, one over their chances, and each line's threshold of certainty.
+    Return their flat indices, and one over their chances.
     """
-    lines, m = importance.shape
-    if count >= m:
-        thresholds, chosen = np.zeros(lines), np.flatnonzero(importance)
-        return chosen, np.ones(len(chosen)), thresholds
-    thresholds = importance.sum(axis=1) / count
+    m = importance.shape[1]
+    if not count < np.inf:
+        chosen = np.flatnonzero(importance)
+        return chosen, np.ones(len(chosen))
+    certain = importance.sum(axis=1) / count
     draws = np.random.default_rng(seed).random(m, importance.dtype.type)
-    chosen = np.flatnonzero(importance > thresholds[:, None] * draws)
-    return chosen, np.maximum(thresholds[chosen // m] / importance.ravel()[chosen], 1), thresholds
+    chosen = np.flatnonzero(importance > certain[:, None] * draws)
+    return chosen, np.maximum(certain[chosen // m] / importance.ravel()[chosen], 1)
 
 
 def curvature_sums(
-    block: Block, frame: Frame, theta: Array, scale: Array, kind: Kind, share: float, dtype: type
+    block: Block,
+    frame: Frame,
+    theta: Array,
+    scale: Array,
+    kind: Kind,
+    share: float,
+    softening: float,
+    dtype: type,
 ) -> tuple[Array, Array]:
     """A part's stack of matrices, from `share` of its rows, and each class's total curvature."""
     m = len(block.y)
     p = probabilities(block, frame, theta, "F").T
+    if softening:
+        p *= 1 - softening
+        p += softening / (frame.k if frame.unit == "softmax" else 2)
     by_class = 1 - p
     by_class *= p
     if block.weights is not None:
         by_class *= block.weights
     totals = by_class.sum(axis=1).astype(np.float64)
     if kind == Kind.PER_CLASS and frame.k > 1:
-        chosen, boost, _ = _sample(by_class, share * m, block.first_row)
+        chosen, boost = _sample(by_class, share * m, block.first_row)
         factors = np.sqrt(by_class.ravel()[chosen] * boost, dtype=np.float64)[:, None]
         groups = np.searchsorted(chosen, np.arange(frame.k + 1) * m)
         stack = _kernels.square_stack(frame.k, len(scale) + 1, dtype)
@@ -85,7 +105,7 @@ def curvature_sums(
     # Each class counts alike, so that a rare one is not lost from the sample.
     relative = (1 / np.maximum(totals, 1e-30)).astype(by_class.dtype)
     importance = np.einsum("c,ci->i", relative, by_class)
-    rows, boost, _ = _sample(importance[None], share * m, block.first_row)
+    rows, boost = _sample(importance[None], share * m, block.first_row)
     if kind == Kind.FULL:
         weights = boost if block.weights is None else boost * block.weights[rows]
         factors = p.T[rows] * np.sqrt(weights, dtype=np.float64)[:, None]
@@ -109,7 +129,9 @@ def _complete_hessian(stack: Array, k: int) -> None:
 class Factors:
     """The inverse of a stack of scaled Gram matrices plus the penalty."""
 
-    def __init__(self, problem: Problem, stack: Array, least_diagonal: Array | float, damping: float) -> None:
+    def __init__(
+        self, problem: Problem, stack: Array, least_diagonal: float, damping: float
+    ) -> None:
         count, size, _ = stack.shape
         copies = size // (problem.n + 1)
         self.stack, self.scale = stack, np.append(problem.scale, problem.fit_intercept)
@@ -118,36 +140,33 @@ class Factors:
         penalty = problem.l2 * self.scale**2
         penalty[-1] = 0
         diagonal = stack.reshape(count, -1)[:, :: stack.shape[2] + 1]
-        diagonal[:] = np.maximum(diagonal, least_diagonal) * (1 + damping) + np.tile(penalty, copies)
+        diagonal[:] = np.maximum(diagonal, least_diagonal) * (1 + damping) + np.tile(
+            penalty, copies
+        )
         self.least_pivot = _kernels.cholesky(stack, damping / 8)
         self.class_scale: Array | float = 1.0
 
     def solve(self, gradient: Array) -> Array:
         scaled = np.multiply(gradient, self.scale, order="C")
         _kernels.solve(self.stack, scaled.reshape(-1, self.stack.shape[1]))
-        result = np.multiply(scaled, self.scale, out=np.empty_like(gradient))
+        result: Array = np.multiply(scaled, self.scale, out=np.empty_like(gradient))
         result *= self.class_scale
         return result
 
 
-def build_factors(problem: Problem, theta: Array, kind: Kind, rows: float, dtype: type) -> Factors:
+def build_factors(
+    problem: Problem, theta: Array, kind: Kind, rows: float, softening: float, dtype: type
+) -> Factors:
     """Approximate the Hessian at theta, with about `rows` rows in each matrix."""
-    share = min(rows / problem.m, 1.0)
+    share = rows / problem.m
     stack, totals = problem.total(
-        curvature_sums, problem.frame, theta, problem.scale, kind, share, dtype
+        curvature_sums, problem.frame, theta, problem.scale, kind, share, softening, dtype
     )
     if kind == Kind.FULL:
         _complete_hessian(stack, problem.k)
-    by_matrix = {
-        Kind.SHARED: totals.mean(),
-        Kind.PER_CLASS: totals[:, None],
-        Kind.FULL: np.repeat(totals, problem.n + 1),
-    }[kind]
-    # A sample may miss a rare column, so none counts for less than one sampled row.
-    least = by_matrix * (1 / rows if share < 1 else 1e-12) * np.tile(
-        np.append(problem.spread * problem.scale**2, 1), stack.shape[1] // (problem.n + 1)
-    )
-    factors = Factors(problem, stack, least + 1e-20 * totals.max() + 1e-30, DAMPING[dtype])
+    factors = Factors(problem, stack, 1e-14 * totals.max() + 1e-30, DAMPING[dtype])
     if kind == Kind.SHARED:
-        factors.class_scale = (totals.mean() / np.maximum(totals, 0.02 * totals.mean() + 1e-300))[:, None]
+        factors.class_scale = (totals.mean() / np.maximum(totals, 0.02 * totals.mean() + 1e-300))[
+            :, None
+        ]
     return factors

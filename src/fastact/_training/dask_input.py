@@ -68,14 +68,21 @@ def _aligned(values: Any, name: str, spans: list[tuple[int, int]]) -> list[Any]:
 def read_dask_rows(X: Any, y: Any, sample_weight: Any, unit: str) -> DaskRows:
     check_is_matrix(X)
     blocks, bounds = _blocks_and_bounds(X)
-    filled = {span: block for span, block in zip(pairwise(bounds), blocks, strict=True) if span[0] < span[1]}
+    filled = {
+        span: block
+        for span, block in zip(pairwise(bounds), blocks, strict=True)
+        if span[0] < span[1]
+    }
     if not filled:
         raise ValueError("X has no rows")
     spans = list(filled)
     read = [
         dask.delayed(guarded)(span[0], read_block, filled[span], targets, weights, unit, span[0])
         for span, targets, weights in zip(
-            spans, _aligned(y, "y", spans), _aligned(sample_weight, "sample_weight", spans), strict=True
+            spans,
+            _aligned(y, "y", spans),
+            _aligned(sample_weight, "sample_weight", spans),
+            strict=True,
         )
     ]
     room = KEPT_SHARE * min(MEMORY_LIMIT, psutil.virtual_memory().available)

@@ -26,11 +26,13 @@ FAN_IN = 8
 TASK_BYTES = 1 << 29
 
 
-@sizeof.register(Block)
 def _block_bytes(block: Block) -> int:
     X = block.X
     arrays = [X.data, X.indices, X.indptr] if isinstance(X, Csr) else [X]
     return sum(a.nbytes for a in [*arrays, block.y, block.weights] if a is not None)
+
+
+sizeof.register(Block, _block_bytes)
 
 
 class Refusal:

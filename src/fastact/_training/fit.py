@@ -9,19 +9,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastact._arrays import Array, as_integer, as_non_negative
+from fastact._arrays import as_integer, as_non_negative
 from fastact._features import column_names, is_dask
 from fastact._model import Model, with_report
 from fastact._objective import check_unit
 from fastact._report import ConvergenceWarning, Report
-from fastact._training.least_squares import solve_directly
+from fastact._training.minimise import minimise
 from fastact._training.monitor import Callback, Monitor
-from fastact._training.problem import Point, Problem
+from fastact._training.problem import Problem
 from fastact._training.rows import LocalRows, Rows
-from fastact._training.curvature import Kind
-from fastact._training.schedule import Schedule
-from fastact._training.sweeps import swept_start
-from fastact._training.solver import Ending, Solver
+from fastact._training.solver import Ending
 from fastact._training.start import as_two_rows, initial_theta
 from fastact._training.targets import read_block, settle_targets
 
@@ -37,32 +34,6 @@ def _read_rows(X: Any, y: Any, sample_weight: Any, unit: str) -> Rows:
     return LocalRows(read_block(X, y, sample_weight, unit))
 
 
-def _minimise(
-    problem: Problem, init: Array | None, tol: float, max_iter: int, monitor: Monitor
-) -> tuple[Point, Ending]:
-    def after_step(point: Point) -> bool:
-        return monitor.record(point.objective * problem.targets.weight_unit)
-
-    constant = problem.best_constant()
-    if problem.unit == "linear" and (point := solve_directly(problem, constant)):
-        after_step(point)
-        return point, Ending.CONVERGED
-    schedule = Schedule(problem)
-    is_swept = init is None and max_iter > 0 and schedule.best_kind() == Kind.DIAGONAL
-    swept = swept_start(problem, constant, tol) if is_swept else None
-    start = problem.at(constant if swept is None else problem.centered(swept))
-    if swept is not None and after_step(start):
-        return start, Ending.CALLBACK
-    if not start.objective < np.inf:
-        raise ValueError("y is so large that its loss overflows float64")
-    # Far from the optimum the curvature vanishes, so a start worse than no start is dropped.
-    if init is not None and (warm := problem.at(problem.centered(init))).objective < start.objective:
-        start = warm
-    solver = Solver(problem, schedule, start, tol, at_constant=start.theta is constant)
-    ending = solver.run(max_iter - len(monitor.history), after_step)
-    return solver.point, ending
-
-
 def fit(
     X: Any,
     y: Any,
@@ -73,7 +44,7 @@ def fit(
     class_weight: str | Mapping[Any, float] | None = None,
     fit_intercept: bool = True,
     tol: float = 1e-6,
-    max_iter: int = 1000,
+    max_iter: int = 10_000,
     init: Model | ArrayLike | None = None,
     progress: bool = False,
     callback: Callback | None = None,
@@ -102,14 +73,15 @@ def fit(
     if not isinstance(fit_intercept, bool | np.bool_):
         raise TypeError(f"fit_intercept must be True or False, not {fit_intercept!r:.60}")
     names = column_names(X)
-    with closing(Monitor(progress, callback)) as monitor, np.errstate(all="ignore"):
+    with closing(Monitor(max_iter, progress, callback)) as monitor, np.errstate(all="ignore"):
         rows, targets = settle_targets(_read_rows(X, y, sample_weight, unit), unit, class_weight)
+        monitor.objective_unit = targets.weight_unit
         has_two_rows = targets.unit != unit
         penalty = l2 / targets.weight_unit / (2 if has_two_rows else 1)
         problem = Problem(rows, targets, penalty, bool(fit_intercept))
         if init is not None:
             init = initial_theta(init, unit, (problem.k, problem.n + 1), targets.classes, names)
-        point, ending = _minimise(problem, init, tol, max_iter, monitor)
+        point, ending = minimise(problem, init, tol, monitor)
         theta = problem.plain(point.theta)
     if ending not in (Ending.CONVERGED, Ending.CALLBACK):
         message = f"the fit stopped short of the optimum: {ending.value}"

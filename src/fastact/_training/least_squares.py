@@ -9,13 +9,14 @@ from fastact._arrays import Array
 from fastact._sparse import Csr
 from fastact._training import _kernels
 from fastact._training.curvature import Factors, gram
-from fastact._training.problem import Point, Problem, fused_pass
-from fastact._training.rows import Block, LocalRows, over_parts
+from fastact._training.problem import Point, Problem
+from fastact._training.row_space import RowSpace, wide_block
+from fastact._training.rows import Block, over_parts
 
 MOST_DIRECT_COLUMNS = 8192
 # Refinement gains digits only while the Gram matrix's rounding is well under its least pivot.
-LEAST_PIVOT = {np.float32: 1e-3, np.float64: 1e-9}
-ENOUGH_DIGITS = {np.float32: 1e-8, np.float64: 1e-13}
+LEAST_PIVOT: dict[type, float] = {np.float32: 1e-3, np.float64: 1e-9}
+ENOUGH_DIGITS: dict[type, float] = {np.float32: 1e-8, np.float64: 1e-13}
 MOST_REFINEMENTS = 6
 # Products of a dense Gram matrix that cost what conjugate gradients spend on one sparse entry.
 SPARSE_DIRECT_COST = 4000
@@ -41,7 +42,9 @@ def _by_normal_equations(problem: Problem, start: Point, dtype: type) -> Point |
     step = factors.solve(start.gradient)
     point, first = start, np.linalg.norm(step * np.append(np.sqrt(problem.spread), 1), axis=1)
     last, promised = first, _kernels.dot(step, start.gradient) / 2
-    is_precise = dtype == np.float64 and factors.least_pivot > 1e-2 and promised < 0.999 * start.objective
+    is_precise = (
+        dtype == np.float64 and factors.least_pivot > 1e-2 and promised < 0.999 * start.objective
+    )
     if is_precise:
         return Point(start.theta - step, start.objective - promised, np.zeros_like(step))
     for _ in range(MOST_REFINEMENTS):
@@ -77,7 +80,12 @@ def _by_qr(problem: Problem, start: Point) -> Point:
     n, scale = problem.n, np.append(problem.scale, problem.fit_intercept)
     offset = start.theta[:, -1]
     r = problem.rows.total(
-        over_parts, n + problem.k, _triangle, problem.frame.center, problem.scale, offset,
+        over_parts,
+        n + problem.k,
+        _triangle,
+        problem.frame.center,
+        problem.scale,
+        offset,
         problem.fit_intercept,
     ).r
     penalty = np.eye(n, r.shape[1]) * (np.sqrt(problem.l2) * problem.scale)[:, None]
@@ -90,39 +98,21 @@ def _by_qr(problem: Problem, start: Point) -> Point:
     return problem.at(theta)
 
 
-def _row_factors(problem: Problem, X: Array, roots: Array, dtype: type) -> tuple[Array, float]:
-    """The Cholesky factor of the centred rows' products plus l2, and its least pivot."""
-    m, columns = problem.m, np.arange(problem.n, dtype=np.int64)
-    stack = gram(X.T, np.zeros(m), roots, columns, np.ones((problem.n, 1)), dtype, problem.frame.center)
-    diagonal = np.einsum("ii->i", stack[0, :m, :m])
-    if problem.fit_intercept:  # centring leaves a null vector, which the targets do not touch
-        along = (roots * np.sqrt(diagonal.mean() / problem.targets.weight)).astype(dtype)
-        stack[0, :m, :m] += along[:, None] * along
-    diagonal += problem.l2
-    return stack[:, :m], _kernels.cholesky(stack[:, :m], 1e-13)
-
-
 def _by_rows(problem: Problem, block: Block, constant: Array, dtype: type) -> Point | None:
-    """With fewer rows than columns, W is a combination of the rows, and their Gram matrix is the
-    smaller one. The shares of the rows are refined as in `_by_normal_equations`."""
-    assert not isinstance(block.X, Csr)
+    """Solve for the shares of the rows in W, and correct them with residuals from X itself."""
     roots = _root_weights(block)
-    factors, least_pivot = _row_factors(problem, block.X, roots, dtype)
-    if least_pivot < LEAST_PIVOT[dtype]:
+    space = RowSpace(problem, block, roots, problem.l2, dtype)
+    if space.least_pivot < LEAST_PIVOT[dtype]:
         return None
-    theta, unweighted = constant.copy(), block._replace(weights=None)
-    targets = (block.y.T - theta[:, -1:]) * roots
-    shares, residual = np.zeros_like(targets), np.array(targets, order="C")
+    theta, targets = constant.copy(), (block.y.T - constant[:, -1:]) * roots
+    shares, residual = np.zeros_like(targets), targets
     for _ in range(MOST_REFINEMENTS):
-        _kernels.solve(factors, residual)
-        shares += residual
-        # At theta = 0, the gradient for the targets −t is the combination t of the rows.
-        combination = fused_pass(unweighted, problem.frame, np.zeros_like(theta), 0, -(shares * roots).T)
-        theta[:, :-1] = combination[1][:, :-1]
+        shares += space.shares(residual)
+        theta[:, :-1] = space.combined(shares)
         layer = Layer(problem.plain(theta), "linear", np.float64, False)
         errors = (block.y - layer.apply(block.X, SCORES, np.empty(block.y.shape))).T * roots
-        residual = np.ascontiguousarray(errors - problem.l2 * shares)
-        if np.abs(residual).max() <= 10 * ENOUGH_DIGITS[dtype] * np.abs(targets).max():
+        residual = errors - problem.l2 * shares
+        if np.abs(residual).max() <= 1000 * ENOUGH_DIGITS[dtype] * np.abs(targets).max():
             objective = (np.sum(errors**2) + problem.l2 * np.sum(theta[:, :-1] ** 2)) / 2
             return Point(theta, float(objective), np.zeros_like(theta))
     return None
@@ -140,9 +130,9 @@ def solve_directly(problem: Problem, constant: Array) -> Point | None:
     m, n, columns = problem.m, problem.n, problem.columns
     if columns.is_sparse and m * n * (n + 64) > max(SPARSE_DIRECT_COST * columns.entries, 1 << 28):
         return None
-    if m < n and m <= MOST_DIRECT_COLUMNS and not columns.is_sparse and isinstance(problem.rows, LocalRows):
+    if block := wide_block(problem):
         for dtype in _precisions(problem):
-            if point := _by_rows(problem, problem.rows.block, constant, dtype):
+            if point := _by_rows(problem, block, constant, dtype):
                 return point
     if n > (MOST_DIRECT_COLUMNS if m >= n else MOST_DIRECT_COLUMNS // 4):
         return None

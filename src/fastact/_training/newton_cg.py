@@ -15,7 +15,6 @@ MOST_STEPS = 250
 # Over this bound on the condition number, products with the Hessian need float64.
 FLOAT32_CONDITION = 1e6
 KEPT_PROBABILITIES = 1 << 26
-MIX = 1.0
 
 Kept = dict[int, Array] | None
 
@@ -58,11 +57,13 @@ class NewtonSystem:
         self.kept: Kept = {} if keeps else None
         self.totals = np.full(problem.k, weight)
         if problem.unit != "linear":
-            self.totals = problem.total(_total_curvature, self.frame, point.theta, self.kept) + 1e-30
+            self.totals = (
+                problem.total(_total_curvature, self.frame, point.theta, self.kept) + 1e-30
+            )
 
     def distance_bound(self) -> float:
-        """From the optimum. The penalty alone curves the weights by l2, and the bias can shift their
-        gradient by its own times a row's length."""
+        """From the optimum. The penalty alone curves the weights by l2, and the bias can shift
+        their gradient by its own times a row's length."""
         problem, gradient = self.problem, self.point.gradient
         if not problem.l2:
             return math.inf
@@ -73,8 +74,8 @@ class NewtonSystem:
     def _inverse_diagonal(self) -> Array:
         problem, typical = self.problem, self.totals.mean()
         inverse, free = np.empty_like(self.point.gradient, self.frame.dtype), problem.free[:-1]
-        inverse[:, :-1] = free / (MIX * typical * problem.spread + problem.l2 + ~free)
-        inverse[:, -1] = problem.fit_intercept / (MIX * np.maximum(self.totals, 1e-3 * typical))
+        inverse[:, :-1] = free / (typical * problem.spread + problem.l2 + ~free)
+        inverse[:, -1] = problem.fit_intercept / np.maximum(self.totals, 1e-3 * typical)
         return inverse
 
     def solve(self, forcing: float, enough: float) -> tuple[Array, bool]:

@@ -110,7 +110,9 @@ class Problem:
         )
         if single:  # then float32 subtracts the centre exactly as given
             center = center.astype(np.float32).astype(np.float64)
-        self.frame = Frame(self.unit, self.k, center, far_center, np.float32 if single else np.float64)
+        self.frame = Frame(
+            self.unit, self.k, center, far_center, np.float32 if single else np.float64
+        )
         self.passes = 0
 
     def use_float64(self) -> bool:
@@ -146,7 +148,9 @@ class Problem:
         elif self.fit_intercept:
             least = np.exp(LEAST_LOG_ODDS)
             bias = np.log(np.maximum(means, least))
-            against = bias.mean() if self.unit == "softmax" else np.log(np.maximum(1 - means, least))
+            against = (
+                bias.mean() if self.unit == "softmax" else np.log(np.maximum(1 - means, least))
+            )
             theta[:, -1] = bias - against
         return theta
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import reduce
+from itertools import pairwise
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -54,7 +55,7 @@ def parts_of(block: Block, k: int) -> list[Block]:
     if m <= most:
         return [block]
     bounds = np.linspace(0, m, -(-m // max(most, 16)) + 1).astype(np.int64).tolist()
-    return [block.part(start, stop) for start, stop in zip(bounds, bounds[1:], strict=False)]
+    return [block.part(start, stop) for start, stop in pairwise(bounds)]
 
 
 def over_parts(block: Block, k: int, function: Callable[..., T], *args: Any) -> T:

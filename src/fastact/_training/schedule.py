@@ -14,13 +14,17 @@ from fastact._training.problem import Problem
 
 FLOAT32_PRODUCT_NS = 0.01
 BUILD_OVERHEAD_NS = 1e5
-STACK_BYTES = 1 << 28
+QUICK_NS = 5e5  # a build under this is repeated at every step
+STACK_BYTES = 1 << 29
 LONGEST_BUILD_NS = 6e10
-ROWS_PER_COLUMN = {Kind.SHARED: 4, Kind.PER_CLASS: 4, Kind.FULL: 12}
-FIRST_BUDGET = {Kind.SHARED: 20, Kind.PER_CLASS: 30, Kind.FULL: 30}  # in passes
-STALE = 0.05  # the relative fall in the objective after which a preconditioner is out of date
-PATIENCE = 0.5
-GROWTH = 0.15
+ROWS_PER_COLUMN = {Kind.SHARED: 4, Kind.PER_CLASS: 5, Kind.FULL: 12}
+FIRST_BUDGET = 30  # passes' worth of time that the first build may take
+STALE = 0.05  # the relative fall in the objective that makes a rebuild worthwhile
+PATIENCE = 0.5  # the share of a build's cost that passes must first use
+GROWTH = 0.15  # the share of the passes so far that one sample of rows may cost
+SHORT_STEP = 0.2
+FIRST_CAUTION = 0.02
+CLOSE = 3e-3
 
 
 class Schedule:
@@ -29,81 +33,107 @@ class Schedule:
         m, k, columns = problem.m, problem.k, problem.columns
         self.dtype: type = np.float32  # of the matrices
         product_ns = FLOAT32_PRODUCT_NS * np.dtype(problem.frame.dtype).itemsize / 4
-        self.pass_ns = problem.rows.round_ns + m * (k + 4) * product_ns * 40
+        self.pass_ns: float = (
+            problem.rows.round_ns + (m * (k + 4) + k * problem.n) * product_ns * 40
+        )
         if columns.is_sparse:
             self.pass_ns += columns.entries * (2 + 12 * k * product_ns) + 3 * k * problem.n
         else:
             self.pass_ns += 2 * columns.entries * max(k, 8) * product_ns
         self.strongest = Kind.FULL if problem.unit == "softmax" else Kind.PER_CLASS
-        if self.build_ns(self.strongest, m) < 4 * BUILD_OVERHEAD_NS:
+        if self.is_quick():
             self.dtype = np.float64
-        self.kind = Kind.DIAGONAL
-        self.rows = 0.0
+        self.kind, self.rows, self.least_rows, self.cost = Kind.DIAGONAL, 0.0, 0.0, 0.0
         self.built_at_pass, self.built_at_objective = 0, np.inf
-        self.is_fresh = False
+        self.is_fresh = self.has_overshot = False
+        self.at_constant = False  # all rows have the same scores, so all classes share a matrix
+        self.caution = self.softening = 0.0
 
     def _row_ns(self, kind: Kind) -> float:
         count, size = stack_shape(kind, self.problem.k, self.problem.n)
-        product_ns = FLOAT32_PRODUCT_NS * np.dtype(self.dtype).itemsize / 4
+        product_ns = FLOAT32_PRODUCT_NS * (1 if self.dtype is np.float32 else 2)
         return count * (size * (size + 64) / 2 * product_ns + 20)
 
-    def build_ns(self, kind: Kind, rows: float) -> float:
+    def _build_ns(self, kind: Kind, rows: float) -> float:
         count, size = stack_shape(kind, self.problem.k, self.problem.n)
-        factoring = self._row_ns(kind) * size / 2 + count * size * size
-        return BUILD_OVERHEAD_NS + self.pass_ns + self._row_ns(kind) * rows + factoring
+        entries_ns = count * size * size * (1 if self.problem.rows.is_local else 20)
+        return (
+            BUILD_OVERHEAD_NS
+            + self.pass_ns
+            + self._row_ns(kind) * (min(rows, self.problem.m) + size / 2)
+            + entries_ns
+        )
 
     def _rows_for(self, kind: Kind) -> float:
         _, size = stack_shape(kind, self.problem.k, self.problem.n)
         budget = (GROWTH * self.problem.passes + 1) * self.pass_ns + 2 * BUILD_OVERHEAD_NS
-        rows = max(ROWS_PER_COLUMN[kind] * size, budget / self._row_ns(kind))
-        return self.problem.m if rows > 0.7 * self.problem.m else rows
+        affordable = budget / self._row_ns(kind)
+        if affordable > 0.7 * self.problem.m:
+            return np.inf
+        return max(ROWS_PER_COLUMN[kind] * size, affordable, self.least_rows)
+
+    def is_quick(self) -> bool:
+        """Whether exact Newton steps cost next to nothing."""
+        return self._build_ns(self.strongest, self.problem.m) < QUICK_NS
 
     def best_kind(self) -> Kind:
         problem = self.problem
+        # A fit that is still going after hundreds of passes would need very many more.
+        passes = FIRST_BUDGET + problem.passes / 2 + (problem.passes / 10) ** 2
         for kind in (Kind.FULL, Kind.PER_CLASS, Kind.SHARED):
+            if kind <= self.kind or problem.unit == "linear":  # that has its direct solutions
+                break
             count, size = stack_shape(kind, problem.k, problem.n)
-            cost = self.build_ns(kind, self._rows_for(kind))
-            # Each iteration also reads the factors.
-            cost += 40 * 0.05 * problem.k * (problem.n + 1) * size
+            solves_ns = 2 * problem.k * (problem.n + 1) * size
+            cost = self._build_ns(kind, self._rows_for(kind)) + solves_ns
             fits = count * size * size * 4 <= max(STACK_BYTES, problem.columns.entries / 2)
-            budget = (FIRST_BUDGET[kind] + problem.passes / 2) * self.pass_ns
-            if kind <= self.strongest and fits and cost <= min(budget, LONGEST_BUILD_NS):
-                return max(kind, self.kind)
+            if (
+                kind <= self.strongest
+                and fits
+                and cost <= min(passes * self.pass_ns, LONGEST_BUILD_NS)
+            ):
+                return kind
         return self.kind
 
-    def is_stale(self, objective: float) -> bool:
-        return objective < self.built_at_objective * (1 - STALE)
-
-    def is_cheap(self) -> bool:
-        return self.build_ns(self.kind, self.rows) <= 3 * self.pass_ns + 3 * BUILD_OVERHEAD_NS
-
     def is_exact(self) -> bool:
-        return self.is_fresh and self.kind == self.strongest and self.rows >= self.problem.m
+        return self.is_fresh and self.kind == self.strongest and self.rows == np.inf
 
     def is_due(self, objective: float) -> bool:
         if self.kind == Kind.DIAGONAL:
             return self.best_kind() != Kind.DIAGONAL
-        cost, since = self.build_ns(self.kind, self.rows), self.problem.passes - self.built_at_pass
-        if cost <= 4 * BUILD_OVERHEAD_NS + problem_round(self.problem) and self.problem.rows.is_local:
-            return since > 0
-        if since * self.pass_ns < PATIENCE * cost and self.built_at_pass > 4:
+        since = self.problem.passes - self.built_at_pass
+        if self.is_fresh or self.cost < QUICK_NS or self.has_overshot:
+            return not self.is_fresh
+        if since * self.pass_ns < PATIENCE * self.cost and self.built_at_pass > 4:
             return False
-        if self.is_stale(objective):
+        if objective < self.built_at_objective * (1 - STALE):
             return since >= 2
-        return since >= max(self.built_at_pass, 10)
+        return since >= max(min(self.built_at_pass, 100), 10)
 
-    def next_build(self, at_constant: bool) -> tuple[Kind, float]:
-        """`at_constant` says that all rows have the same scores, so all classes share a matrix."""
+    def note_step(self, step: float, distance: float) -> None:
+        """A short step shows curvature that the preconditioner missed: rows left out of its sample,
+        or rows that were far from the boundary and came near."""
+        if step < SHORT_STEP and self.kind != Kind.DIAGONAL:
+            self.caution = min(max(self.caution * 4, FIRST_CAUTION), 1.0)
+            if self.is_fresh and step < 0.05 and self.rows < 100 * self.problem.m:
+                self.least_rows, self.has_overshot = 4 * self.rows, True
+        if distance < CLOSE:  # softening hides the flat directions that the last digits lie along
+            self.caution = 0.0
+        self.is_fresh = self.at_constant = False
+
+    def next_build(self, objective: float) -> tuple[Kind, float, float]:
+        """The kind, its rows, and the share of an even distribution to mix into the predictions."""
         self.kind = self.best_kind()
-        self.rows = max(self._rows_for(self.kind), self.rows if self.is_fresh else 0)
-        if at_constant and self.problem.k > 1 and not self.is_cheap():
-            return Kind.SHARED, self._rows_for(Kind.SHARED)
-        return self.kind, self.rows
+        self.rows = self._rows_for(self.kind)
+        self.cost = self._build_ns(self.kind, self.rows)
+        if self.at_constant and self.problem.k > 1 and self.cost > QUICK_NS:
+            self.softening = 0.0
+            return Kind.SHARED, self._rows_for(Kind.SHARED), 0.0
+        outputs = self.problem.k if self.problem.unit == "sigmoid" else 1
+        self.softening = self.caution * min(objective / self.problem.targets.weight / outputs, 0.5)
+        return self.kind, self.rows, self.softening
 
     def note_build(self, objective: float) -> None:
         self.built_at_pass, self.built_at_objective = self.problem.passes, objective
-        self.is_fresh = True
-
-
-def problem_round(problem: Problem) -> float:
-    return problem.rows.round_ns
+        self.is_fresh, self.has_overshot = True, False
+        self.caution *= 0.3

@@ -29,7 +29,11 @@ def _rows_by_label(init: Model, classes: Array) -> Array:
 
 
 def initial_theta(
-    init: Any, unit: str, shape: tuple[int, int], classes: Array | None, names: tuple[str, ...] | None
+    init: Any,
+    unit: str,
+    shape: tuple[int, int],
+    classes: Array | None,
+    names: tuple[str, ...] | None,
 ) -> Array:
     """`init` as a theta of the solver's shape, in which two classes have one row."""
     is_binary = classes is not None and len(classes) == 2

@@ -32,7 +32,11 @@ def swept_start(problem: Problem, constant: Array, tol: float) -> Array | None:
         return None
     X, y, weights = problem.rows.block[:3]
     norm = problem.spread.sum() + _kernels.dot(problem.frame.center, problem.frame.center)
-    if not (isinstance(X, Csr) and 1e-12 < norm < 1e12 and norm * problem.targets.weight / m < MOST_REACH * l2):
+    if not (
+        isinstance(X, Csr)
+        and 1e-12 < norm < 1e12
+        and norm * problem.targets.weight / m < MOST_REACH * l2
+    ):
         return None
     lines = _kernels.aligned_lines(n + 1, k, np.float32)
     errors = _kernels.aligned_lines(m, k, np.float32)
@@ -46,7 +50,9 @@ def swept_start(problem: Problem, constant: Array, tol: float) -> Array | None:
         totals = np.zeros(2)
         for start in range(0, len(order), step):
             rows = order[start : start + step]
-            _kernels.sweep(X, y, weights, norms, bias_norm, l2, problem.unit, k, rows, lines, errors, totals)
+            _kernels.sweep(
+                X, y, weights, norms, bias_norm, l2, problem.unit, k, rows, lines, errors, totals
+            )
         gap, loss = totals
         gaps.append(gap)
         if not gap > 2 * max(tol, 1e-9) * loss or (len(gaps) > 20 and gap > gaps[-20] / 2):

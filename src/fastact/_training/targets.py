@@ -46,7 +46,9 @@ def read_block(X: Any, y: Any, sample_weight: Any, unit: str, first_row: int = 0
         raise ValueError(f"y has {len(y)} rows, but X has {m} rows")
     weights = None
     if sample_weight is not None:
-        weights = np.require(_targets.as_weights(sample_weight, m, first_row), np.float64, "CA")
+        weights = np.require(
+            _targets.as_weights(sample_weight, m, first_row), np.float64, ["C", "A"]
+        )
     if unit != "linear" and y.shape[1:] in ((), (1,)):
         classes, labels = encode_labels(y if y.ndim == 1 else y[:, 0], first_row)
         return Block(features, labels, weights, first_row, classes)
@@ -125,7 +127,7 @@ def _check_classes(k: int, m: int, n: int, unit: str) -> None:
         raise ValueError("y has a single class, but a classifier needs at least two classes")
     if k > MANY_CLASSES and k > 0.9 * m:
         raise ValueError(
-            f"y has {k:,} classes in {m:,} rows, so it looks like an ID or a measurement, not labels"
+            f"y has {k:,} classes in {m:,} rows, so it looks like an ID or a measurement"
         )
     if unit == "sigmoid" and k > 2:
         raise ValueError(
@@ -146,7 +148,9 @@ def settle_targets(rows: Rows, unit: str, class_weight: Any) -> tuple[Rows, Targ
         _check_classes(len(classes), m, n, unit)
         sums = np.zeros(len(classes))
         for part, own in zip(parts, found, strict=True):
-            sums[slice(None) if len(own) == len(classes) else np.searchsorted(classes, own)] += part.sums
+            sums[slice(None) if len(own) == len(classes) else np.searchsorted(classes, own)] += (
+                part.sums
+            )
     else:
         sums = np.sum([part.sums for part in parts], axis=0)
         check_theta_size(len(sums), n)
@@ -157,7 +161,9 @@ def settle_targets(rows: Rows, unit: str, class_weight: Any) -> tuple[Rows, Targ
     factors = None
     if class_weight is not None:
         if classes is None:
-            raise ValueError("class_weight needs classes, which multi-label and linear y do not have")
+            raise ValueError(
+                "class_weight needs classes, which multi-label and linear y do not have"
+            )
         factors = _class_factors(class_weight, classes, sums)
         sums = sums * factors
         weight, least = sums.sum(), least * factors.min(where=factors > 0, initial=np.inf)
