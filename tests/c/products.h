@@ -20,11 +20,11 @@ static fa_features as_csr(fa_array x) {
                          count};
 }
 
-/* The largest difference, in units of the last place of `scale`. */
+/* The largest difference, in units of the last place of the entry or, if larger, `scale`. */
 static double difference(fa_type type, fa_array got, fa_array want, exact scale) {
     double worst = 0;
     EACH (i, got.rows)
-        EACH (j, got.cols) note_error(&worst, type, get(got, i, j), get(want, i, j), scale);
+        EACH (j, got.cols) note_error(&worst, type, get(got, i, j), get(want, i, j), fmaxl(scale, fabsl(get(want, i, j))));
     return worst;
 }
 

@@ -59,7 +59,7 @@ def check_predictions(model, rows, values, dtype):
     assert_array_equal(model.predict(rows), labels)
 
 
-@pytest.mark.parametrize("dtype", TOLERANCE)
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize(("m", "n"), [(1, 1), (1, 300), (2, 17), (33, 8), (517, 65)])
 @pytest.mark.parametrize(
     ("unit", "k"), HEADS + [("softmax", k) for k in (2, 3, 8, 10, 17, 100, 1003)]
@@ -69,7 +69,7 @@ def test_shapes(unit, k, m, n, dtype):
     check_predictions(model, X.astype(dtype), X.astype(dtype), dtype)
 
 
-@pytest.mark.parametrize("dtype", TOLERANCE)
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize(("unit", "k"), HEADS)
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_layouts(layout, unit, k, dtype):
@@ -99,7 +99,7 @@ def test_one_sample_and_no_samples(unit, k, method):
     assert call(model, method, X[:0]).shape == (0, *batch.shape[1:])
 
 
-@pytest.mark.parametrize("dtype", TOLERANCE)
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize(("unit", "theta"), [("softmax", [[0, 0], [1, 0]]), ("sigmoid", [[1, 0]])])
 def test_extreme_scores_keep_their_tails(unit, theta, dtype):
     model, X = fa.Model(theta, unit=unit), dtype([[2000], [-2000], [45]])

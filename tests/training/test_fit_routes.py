@@ -1,0 +1,73 @@
+"""Problems large enough to take the solver's sampled, swept and row-space routes."""
+
+import warnings
+
+import numpy as np
+import pytest
+from problems import draw_targets, objective
+from scipy import sparse
+from sklearn.linear_model import LogisticRegression
+from support.process import linux_only, run_python
+
+import fastact as fa
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+def assert_no_better_fit(X, y, l2, solver):
+    """scikit-learn carries on from fastact's answer, in float64 and to a far tighter tolerance."""
+    model = fa.fit(X, y, l2=l2)
+    peer = LogisticRegression(C=1 / l2, solver=solver, tol=1e-11, max_iter=500, warm_start=True)
+    peer.coef_, peer.intercept_ = model.theta[:, :-1].copy(), model.theta[:, -1].copy()
+    with warnings.catch_warnings(action="ignore"):  # its line search ends in rounding error
+        peer.fit(X.astype(np.float64), y)
+    best = objective(np.column_stack([peer.coef_, peer.intercept_]), X, y, l2=l2)
+    assert objective(model.theta, X, y, l2=l2) <= best * (1 + 1e-5)
+    return model
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_rare_columns_that_a_sample_of_rows_misses(seed):
+    rng = np.random.default_rng(seed)
+    X = (rng.random((6000, 80)) < 10 ** rng.uniform(-3.3, -0.3, 80)).astype(np.float32)
+    assert_no_better_fit(X, draw_targets(rng, X, "softmax", 12, 4), 1e-3, "newton-cholesky")
+
+
+def test_many_nearly_separable_classes():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(500, 25)) @ rng.normal(size=(25, 50)) + rng.normal(0, 1e-2, (500, 50))
+    assert_no_better_fit(X, draw_targets(rng, X, "softmax", 20, 10), 1e-2, "newton-cholesky")
+
+
+@pytest.mark.parametrize("k", [5, 37])
+def test_sweeps_alone_finish_wide_sparse_rows(k):
+    rng = np.random.default_rng(k)
+    rows, words = np.repeat(np.arange(600), 16), (5000 ** rng.random(9600)).astype(int) - 1
+    X = sparse.csr_array((np.full(9600, 0.25), (rows, words)), shape=(600, 5000))
+    model = assert_no_better_fit(X, draw_targets(rng, X, "softmax", k), 0.3, "newton-cg")
+    assert model.report.n_iter <= 2
+
+
+def test_wide_correlated_rows():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(120, 40)) / np.arange(1, 41) @ rng.normal(size=(40, 2000)) + 3
+    assert_no_better_fit(X, draw_targets(rng, X, "softmax", 6), 1.0, "newton-cg")
+
+
+@linux_only
+def test_a_signal_interrupts_a_long_fit():
+    script = """
+import signal, numpy as np, fastact as fa
+rng = np.random.default_rng(0)
+X, y, steps = rng.random((20_000, 200), np.float32), rng.integers(50, size=20_000), []
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+def interrupt_soon(step):
+    steps.append(step)
+    if len(steps) == 1:
+        signal.setitimer(signal.ITIMER_REAL, 1e-3)
+try:
+    fa.fit(X, y, tol=0, callback=interrupt_soon)
+except KeyboardInterrupt:
+    print("interrupted", len(steps) < 5)
+"""
+    assert run_python(script) == "interrupted True"
