@@ -6,6 +6,7 @@
 enum {
     TILE_ROWS = 6,
     TILE_VECTORS = V_REGISTERS / 8,
+    MOST_TILE_VECTORS = V_REGISTERS == 32 ? 5 : TILE_VECTORS, /* with one row less */
     DEPTH_BLOCK = 256,
     ROW_CHUNK = 16 * TILE_ROWS
 };
@@ -22,10 +23,10 @@ typedef struct {
     lookahead ahead;
 } product_job;
 
-/* Panels of even width: five vectors are 3 + 2, not 4 + 1. */
+/* Panels of even width: six vectors are 3 + 3, not 4 + 2. */
 INLINE ptrdiff_t panel_width(ptrdiff_t cols) {
     ptrdiff_t vectors = ceil_div(cols, LANES);
-    if (vectors <= TILE_VECTORS) return most(vectors, 1) * LANES;
+    if (vectors <= MOST_TILE_VECTORS) return most(vectors, 1) * LANES;
     return ceil_div(vectors, ceil_div(vectors, TILE_VECTORS)) * LANES;
 }
 
@@ -39,7 +40,7 @@ INLINE void multiply_tile(const product_job *job, real *c, const real *a, const 
     ptrdiff_t a_row_step = job->a_row_step, a_depth_step = job->a_depth_step;
     ptrdiff_t b_step = job->b_step, c_step = job->c_step;
     lookahead ahead = *cursor;
-    vec sums[TILE_ROWS][TILE_VECTORS], b_row[TILE_VECTORS];
+    vec sums[TILE_ROWS][MOST_TILE_VECTORS], b_row[MOST_TILE_VECTORS];
     UNROLLED (int i = 0; i < rows; i++)
         UNROLLED (int j = 0; j < vectors; j++) sums[i][j] = V_ZERO;
     if (depth >= 64)
@@ -71,7 +72,7 @@ typedef void (*tile_function)(const product_job *, real *, const real *, const r
     X(1, vectors) X(2, vectors) X(3, vectors) X(4, vectors) X(5, vectors) X(6, vectors)
 #if V_REGISTERS == 32
 #define EACH_TILE(X)                                                                               \
-    EACH_TILE_HEIGHT(X, 1) EACH_TILE_HEIGHT(X, 2) EACH_TILE_HEIGHT(X, 3) EACH_TILE_HEIGHT(X, 4)
+    EACH_TILE_HEIGHT(X, 1) EACH_TILE_HEIGHT(X, 2) EACH_TILE_HEIGHT(X, 3) EACH_TILE_HEIGHT(X, 4) X(1, 5) X(2, 5) X(3, 5) X(4, 5) X(5, 5)
 #else
 #define EACH_TILE(X) EACH_TILE_HEIGHT(X, 1) EACH_TILE_HEIGHT(X, 2)
 #endif
@@ -84,7 +85,7 @@ typedef void (*tile_function)(const product_job *, real *, const real *, const r
 EACH_TILE(DEFINE_TILE)
 
 #define TILE_ENTRY(rows, vectors) [vectors - 1][rows - 1] = multiply_##rows##x##vectors,
-static const tile_function multiply_tiles[TILE_VECTORS][TILE_ROWS] = {EACH_TILE(TILE_ENTRY)};
+static const tile_function multiply_tiles[MOST_TILE_VECTORS][TILE_ROWS] = {EACH_TILE(TILE_ENTRY)};
 
 /* An item is one chunk of rows by one panel. */
 static fa_status multiply_task(void *context, ptrdiff_t begin, ptrdiff_t end) {
@@ -101,7 +102,7 @@ static fa_status multiply_task(void *context, ptrdiff_t begin, ptrdiff_t end) {
         const real *panel = job->b + (job->b_in_panels ? col * job->depth : col);
         for (ptrdiff_t p = 0; p < job->depth; p += DEPTH_BLOCK)
             for (ptrdiff_t row = first_row, rows; row < end_row; row += rows) {
-                rows = next_tile_rows(end_row - row, TILE_ROWS);
+                rows = next_tile_rows(end_row - row, TILE_ROWS - (cols > TILE_VECTORS * LANES));
                 by_height[rows - 1](job, job->c + row * job->c_step + col,
                                     job->a + row * job->a_row_step + p * job->a_depth_step,
                                     panel + p * job->b_step, least(DEPTH_BLOCK, job->depth - p),

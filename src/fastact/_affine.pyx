@@ -41,7 +41,7 @@ cdef class Layer:
     cdef bint require_finite
     cdef fa_weights *packed[2][2]
 
-    def __cinit__(self, cnp.ndarray theta, str unit, dtype, bint require_finite):
+    def __cinit__(self, cnp.ndarray theta, unit, dtype, bint require_finite):
         self.theta, self.unit = theta, UNITS[unit]
         self.precision = -1 if dtype is None else precision_of(np.dtype(dtype).num)
         self.require_finite = require_finite
@@ -132,7 +132,7 @@ cdef class Layer:
 
 
 def fused_gradient(
-    cnp.ndarray theta, X, cnp.ndarray grad, str unit, bint in_float64, const int64_t[::1] labels,
+    cnp.ndarray theta, X, cnp.ndarray grad, unit, bint in_float64, const int64_t[::1] labels,
     cnp.ndarray y, double target_tolerance, cnp.ndarray sample_weight, double l2,
     const double[::1] center=None, bint far_center=False, bint hessian_product=False,
 ):

@@ -45,17 +45,18 @@ def check_finite(a: Array, name: str, row_offset: int = 0) -> None:
         raise ValueError(f"{name} holds NaN or infinity in row {row_offset + row}")
 
 
+def as_array(value: Any, name: str) -> Array:
+    if is_masked(value) and (row := first_row(value, np.ma.getmaskarray)) is not None:
+        raise ValueError(f"{name} has a masked (missing) value in row {row}")
+    try:
+        return np.asarray(value)
+    except ValueError as error:
+        raise ValueError(f"{name} is not a regular array: {error}") from None
+
+
 def as_numbers(value: Any, name: str) -> Array:
     """A plain array of a type that the kernels read, with no copy if the value already is one."""
-    if type(value) is np.ndarray:
-        a = value
-    else:
-        if is_masked(value) and (row := first_row(value, np.ma.getmaskarray)) is not None:
-            raise ValueError(f"{name} has a masked (missing) value in row {row}")
-        try:
-            a = np.asarray(value)
-        except ValueError as error:
-            raise ValueError(f"{name} is not a regular array of numbers: {error}") from None
+    a = value if type(value) is np.ndarray else as_array(value, name)
     if a.dtype.kind in "biuf" and a.dtype.itemsize <= 8:
         return a
     if a.dtype.kind == "O":
@@ -82,7 +83,10 @@ def _objects_as_numbers(a: Array, name: str) -> Array:
             f"{name} must hold real numbers, but row {row} has the {type(item).__name__} "
             f"{item!r:.40}"
         )
-    return a.astype(np.float64)
+    try:
+        return a.astype(np.float64)
+    except OverflowError:
+        raise ValueError(f"{name} holds an integer too large for float64") from None
 
 
 def result_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
@@ -119,6 +123,7 @@ def valid_temperature(value: Any) -> float:
 
 def normalized_axes(axis: Any, ndim: int) -> tuple[int, ...]:
     axes = [as_integer(one, "axis") for one in (axis if isinstance(axis, tuple | list) else [axis])]
+    axes = [min(max(one, -(2**30)), 2**30) for one in axes]
     return np.lib.array_utils.normalize_axis_tuple(axes, max(ndim, 1), "axis")
 
 
@@ -127,7 +132,7 @@ def with_inclusion(x: Any, where: Any) -> tuple[Array, Array | None]:
     mask = np.ma.getmask(x) if is_masked(x) else None
     values = as_numbers(x if mask is None else x.data, "x")
     if where is not None:
-        where = np.asarray(where.filled(False) if is_masked(where) else where)
+        where = as_array(where.filled(False) if is_masked(where) else where, "where")
         if where.dtype != np.bool_ and where.size:
             raise TypeError(f"where must hold booleans, not {where.dtype}")
         if where.shape != values.shape:

@@ -7,7 +7,7 @@ from typing import Any, NoReturn, TypeAlias
 import numpy as np
 
 from fastact._arrays import Array, as_numbers, check_finite, is_instance
-from fastact._sparse import Csr, as_csr
+from fastact._sparse import Csr, as_csr, as_vector
 
 Features: TypeAlias = "Array | Csr"
 
@@ -65,7 +65,7 @@ def as_features(X: Any, *, allow_one_row: bool = False) -> Features:
         if is_instance(X, "pandas", "DataFrame"):
             X = _frame_values(X)
         if is_instance(X, "scipy.sparse", "spmatrix", "sparray"):
-            return X.toarray() if allow_one_row and X.ndim == 1 else as_csr(X)
+            return as_vector(X) if allow_one_row and X.ndim == 1 else as_csr(X)
     a = as_numbers(X, "X")
     if a.ndim != 2 and not (allow_one_row and a.ndim == 1):
         raise ValueError(f"X must have 2 dimensions, rows by columns, but its shape is {a.shape}")

@@ -7,17 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from fastact._arrays import Array, first_row, is_instance, is_masked
+from fastact._arrays import Array, as_array, is_instance
 
 
 def as_label_vector(labels: Any, name: str) -> Array:
     """An array in which each label keeps its own type and its whole text."""
-    if is_masked(labels) and (row := first_row(labels, np.ma.getmaskarray)) is not None:
-        raise ValueError(f"{name} has a missing label in row {row}")
-    try:
-        a = np.asarray(labels)
-    except ValueError as error:
-        raise ValueError(f"{name} is not a regular array: {error}") from None
+    a = as_array(labels, name)
     # NumPy would turn numbers and NaN among text into text, and drop trailing NULs.
     if isinstance(labels, list | tuple) and a.dtype.kind in "SU" and a.tolist() != list(labels):
         return np.array(labels, dtype=object)

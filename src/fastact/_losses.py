@@ -30,6 +30,8 @@ def cross_entropy(
     """
     if type(logits) is not np.ndarray and is_masked(logits):
         masked: Any = logits
+        if label_smoothing and masked.mask.any():
+            raise ValueError("label_smoothing would give probability to the masked logits")
         logits = np.where(masked.mask, -np.inf, as_numbers(masked.data, "logits"))
     scores, targets = as_numbers(logits, "logits"), as_numbers(y, "y")
     smoothing = as_real(label_smoothing, "label_smoothing")

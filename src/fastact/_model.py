@@ -81,7 +81,7 @@ class Model:
             layer = Layer(np.vstack([np.zeros_like(own), own]), "softmax", precision, True)
         fields = {
             "theta": own,
-            "unit": unit,
+            "unit": str(unit),
             "classes": _as_classes(classes, unit, k),
             "feature_names": names,
             "_report": None,

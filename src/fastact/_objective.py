@@ -76,10 +76,12 @@ def loss_and_grad(
     if n != given.shape[1] - 1:
         refuse_width(n, given.shape[1] - 1)
     labels, targets = _labels_or_matrix(as_numbers(y, "y"), unit, m, k)
-    weights = None
+    weights, in_float64 = None, features.dtype.char not in "ef"
     if sample_weight is not None:
         weights = _targets.as_weights(sample_weight, m)
-        _targets.check_total_weight(not m or weights.max())
+        largest = float(weights.max()) if m else 1.0
+        _targets.check_total_weight(largest)
+        in_float64 |= not 1e-15 < largest < 1e15  # float32 would round them to 0 or infinity
     if out is not None:
         check_out(out, given.shape)
 
@@ -93,7 +95,6 @@ def loss_and_grad(
     else:
         grad = np.empty_like(working)
     tolerance = 0.0 if targets is None else _targets.sum_tolerance(targets)
-    in_float64 = features.dtype.char not in "ef"
     loss = _affine.fused_gradient(
         working, features, grad, unit, in_float64, labels, targets, tolerance, weights, l2
     )
@@ -120,4 +121,5 @@ def _refuse(
             _targets.check_distributions(targets, 0.9 * _targets.sum_tolerance(targets))
         elif unit == "sigmoid":
             _targets.check_probabilities(targets)
-    raise ValueError(f"X, y or theta is so large that the loss overflows X's precision, {X.dtype}")
+    raise ValueError(f"X, y, theta or sample_weight is so large that the loss overflows {X.dtype}, "
+        f"or the gradient overflows {result_dtype(theta.dtype)}")

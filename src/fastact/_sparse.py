@@ -92,7 +92,8 @@ def as_csr(X: Any) -> Csr:
     if X.ndim != 2:
         raise ValueError(f"a sparse X must have 2 dimensions, not {X.ndim}")
     if X.format not in ("csr", "csc"):
-        X = _other_format_as_csr(X)
+        _check_structure(X)
+        X = X.tocsr()
     by_column = X.format == "csc"
     shape = X.shape[::-1] if by_column else X.shape
     data, indices, indptr = as_numbers(X.data, "X"), X.indices, X.indptr
@@ -108,9 +109,27 @@ def as_csr(X: Any) -> Csr:
     return lines.transposed()
 
 
-def _other_format_as_csr(X: Any) -> Any:
-    if X.format == "coo" and X.nnz:  # SciPy's conversion trusts the coordinates
-        for coords, size in zip((X.row, X.col), X.shape, strict=True):
-            if coords.min() < 0 or coords.max() >= size:
-                raise ValueError("X is a sparse matrix with indices out of range")
-    return X.tocsr()
+def _check_structure(X: Any) -> None:
+    """SciPy's conversions trust a matrix's indices, and crash on bad ones."""
+    is_valid = True
+    if X.format == "coo":
+        coords = zip(getattr(X, "coords", None) or (X.row, X.col), X.shape, strict=True)
+        is_valid = all(len(at) == len(X.data) and ((at >= 0) & (at < size)).all() for at, size in coords)
+    elif X.format == "lil":
+        is_valid = len(X.rows) == X.shape[0] and list(map(len, X.rows)) == list(map(len, X.data))
+    elif X.format in ("bsr", "csr"):
+        height, width = getattr(X, "blocksize", (1, 1))
+        lines = X.shape[0] // height if X.ndim == 2 else 1
+        indptr, indices = _packed(X.indptr, np.int64), _packed(X.indices, np.int64)
+        is_valid = (
+            (len(indptr), len(indices)) == (lines + 1, len(X.data))
+            and indptr[0] == 0
+            and _compressed.first_bad_line(indptr, indices, X.shape[-1] // width) is None
+        )
+    if not is_valid:
+        raise ValueError("X is a sparse matrix with indices out of range")
+
+
+def as_vector(X: Any) -> Array:
+    _check_structure(X)
+    return as_numbers(X.toarray(), "X")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -42,7 +43,7 @@ def check_distributions(targets: Array, tolerance: float, row_offset: int = 0) -
         wrong: Array = (part < 0).any(axis=1) | ~(np.abs(total - 1) < tolerance)
         return wrong
 
-    row = first_row(targets.reshape(-1, targets.shape[-1]), is_wrong)
+    row = first_row(targets.reshape(math.prod(targets.shape[:-1]), targets.shape[-1]), is_wrong)
     if row is not None:
         raise ValueError(
             f"y must hold rows of probabilities, none negative and summing to 1, "

@@ -168,7 +168,7 @@ def solve(cnp.ndarray factors, cnp.ndarray vectors):
 
 def sweep(
     X, cnp.ndarray y, const double[::1] weights, const double[::1] norms, double bias_norm,
-    double l2, str unit, Py_ssize_t k, const int64_t[::1] order, float[:, ::1] lines,
+    double l2, unit, Py_ssize_t k, const int64_t[::1] order, float[:, ::1] lines,
     float[:, ::1] errors, double[::1] totals,
 ):
     cdef fa_sweep_args args = fa_sweep_args(
