@@ -19,7 +19,9 @@ def examples(page):
 def test_examples_run(page, tmp_path):
     script = tmp_path / "example.py"
     script.write_text("\n".join(examples(page)), "utf-8")
-    finished = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True)
+    finished = subprocess.run(
+        [sys.executable, script], cwd=tmp_path, capture_output=True, text=True
+    )
     assert finished.returncode == 0, finished.stderr
 
 

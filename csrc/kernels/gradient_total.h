@@ -62,7 +62,8 @@ INLINE bool write_doubles(fa_array line, const double *restrict from) {
     char *to = line.data;
     int finite = 1;
     if (line.type == FA_F32) {
-        FOR_EACH_STRIDE(float, *(float *)(to + at) = (float)from[i]; finite &= (float)from[i] * 0 == 0;)
+        FOR_EACH_STRIDE(float, *(float *)(to + at) = (float)from[i];
+                        finite &= (float)from[i] * 0 == 0;)
     } else {
         FOR_EACH_STRIDE(double, *(double *)(to + at) = from[i]; finite &= from[i] * 0 == 0;)
     }

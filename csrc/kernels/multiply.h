@@ -72,7 +72,9 @@ typedef void (*tile_function)(const product_job *, real *, const real *, const r
     X(1, vectors) X(2, vectors) X(3, vectors) X(4, vectors) X(5, vectors) X(6, vectors)
 #if V_REGISTERS == 32
 #define EACH_TILE(X)                                                                               \
-    EACH_TILE_HEIGHT(X, 1) EACH_TILE_HEIGHT(X, 2) EACH_TILE_HEIGHT(X, 3) EACH_TILE_HEIGHT(X, 4) X(1, 5) X(2, 5) X(3, 5) X(4, 5) X(5, 5)
+    EACH_TILE_HEIGHT(X, 1)                                                                         \
+    EACH_TILE_HEIGHT(X, 2) EACH_TILE_HEIGHT(X, 3) EACH_TILE_HEIGHT(X, 4) X(1, 5) X(2, 5) X(3, 5)   \
+        X(4, 5) X(5, 5)
 #else
 #define EACH_TILE(X) EACH_TILE_HEIGHT(X, 1) EACH_TILE_HEIGHT(X, 2)
 #endif

@@ -9,9 +9,9 @@
 #include "../math/log1p.h"
 #include "row_blocks.h"
 
-/* The largest term is about 2^HEADROOM, so that neither terms which matter only together, nor the rounding errors of their sum, underflow.
- * From FAR on, every entry with a term above 0 is within a factor of two of the maximum, so the
- * maximum can be subtracted exactly. */
+/* The largest term is about 2^HEADROOM, so that neither terms which matter only together, nor the
+ * rounding errors of their sum, underflow. From FAR on, every entry with a term above 0 is within a
+ * factor of two of the maximum, so the maximum can be subtracted exactly. */
 #define HEADROOM BY_PRECISION(56, 100)
 #define FAR BY_PRECISION(512, 2048)
 

@@ -12,7 +12,7 @@
 #define TARGET_END FA_PRAGMA(clang attribute pop)
 #else
 /* Early scheduling interleaves the long chains of neighbouring vectors, and gains about 15%. */
-#pragma GCC optimize("fp-contract=off", "schedule-insns", "sched-pressure")
+#pragma GCC optimize("O3", "fp-contract=off", "no-math-errno", "schedule-insns", "sched-pressure")
 #define TARGET_BEGIN(features) FA_PRAGMA(GCC target(features))
 #define TARGET_END
 #endif

@@ -13,11 +13,13 @@ Features: TypeAlias = "Array | Csr"
 
 
 def is_dask(value: object) -> bool:
-    return type(value) is not np.ndarray and hasattr(type(value), "__dask_graph__")
+    return type(value).__module__.startswith("dask") and hasattr(value, "__dask_graph__")
 
 
 def column_names(X: Any) -> tuple[str, ...] | None:
-    """The column names of a pandas, Polars, Arrow or Dask table."""
+    """The column names of a pandas, Polars, Arrow or Dask table, or of a pandas row."""
+    if is_instance(X, "pandas", "Series") and X.index.dtype.kind == "O":
+        return tuple(map(str, X.index))
     if hasattr(type(X), "column_names"):
         return tuple(X.column_names)
     if not hasattr(type(X), "columns"):

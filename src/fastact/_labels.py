@@ -13,8 +13,9 @@ from fastact._arrays import Array, as_array, is_instance
 def as_label_vector(labels: Any, name: str) -> Array:
     """An array in which each label keeps its own type and its whole text."""
     a = as_array(labels, name)
-    # NumPy would turn numbers and NaN among text into text, and drop trailing NULs.
-    if isinstance(labels, list | tuple) and a.dtype.kind in "SU" and a.tolist() != list(labels):
+    # NumPy turns numbers among text into text, drops trailing NULs and rounds huge integers.
+    may_differ = a.dtype.kind in "SU" or (a.dtype.kind == "f" and a.ndim == 1)
+    if isinstance(labels, list | tuple) and may_differ and a.tolist() != list(labels):
         return np.array(labels, dtype=object)
     return a
 

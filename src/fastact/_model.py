@@ -72,9 +72,7 @@ class Model:
         if names is not None and (len(names) != n or isinstance(feature_names, str)):
             raise ValueError(f"feature_names must be {n} names, one for each of theta's features")
 
-        in_float64 = largest > 1e30 or (
-            unit != "linear" and np.abs(own[:, -1]).max() > LARGEST_FLOAT32_BIAS
-        )
+        in_float64 = largest > 1e30 or (np.abs(own[:, -1]).max() > LARGEST_FLOAT32_BIAS)
         precision = np.float64 if in_float64 else None
         scorer = layer = Layer(own, unit, precision, True)
         if unit == "sigmoid" and k == 1:  # the two columns are the softmax of (0, z)

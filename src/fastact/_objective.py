@@ -121,5 +121,7 @@ def _refuse(
             _targets.check_distributions(targets, 0.9 * _targets.sum_tolerance(targets))
         elif unit == "sigmoid":
             _targets.check_probabilities(targets)
-    raise ValueError(f"X, y, theta or sample_weight is so large that the loss overflows {X.dtype}, "
-        f"or the gradient overflows {result_dtype(theta.dtype)}")
+    raise ValueError(
+        f"X, y, theta or sample_weight is so large that the loss overflows {X.dtype}, "
+        f"or the gradient overflows {result_dtype(theta.dtype)}"
+    )

@@ -114,7 +114,9 @@ def _check_structure(X: Any) -> None:
     is_valid = True
     if X.format == "coo":
         coords = zip(getattr(X, "coords", None) or (X.row, X.col), X.shape, strict=True)
-        is_valid = all(len(at) == len(X.data) and ((at >= 0) & (at < size)).all() for at, size in coords)
+        is_valid = all(
+            len(at) == len(X.data) and ((at >= 0) & (at < size)).all() for at, size in coords
+        )
     elif X.format == "lil":
         is_valid = len(X.rows) == X.shape[0] and list(map(len, X.rows)) == list(map(len, X.data))
     elif X.format in ("bsr", "csr"):

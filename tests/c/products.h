@@ -24,7 +24,9 @@ static fa_features as_csr(fa_array x) {
 static double difference(fa_type type, fa_array got, fa_array want, exact scale) {
     double worst = 0;
     EACH (i, got.rows)
-        EACH (j, got.cols) note_error(&worst, type, get(got, i, j), get(want, i, j), fmaxl(scale, fabsl(get(want, i, j))));
+        EACH (j, got.cols)
+            note_error(&worst, type, get(got, i, j), get(want, i, j),
+                       fmaxl(scale, fabsl(get(want, i, j))));
     return worst;
 }
 

@@ -92,7 +92,13 @@ def test_a_column_of_scores_is_not_broadcast_against_a_vector(name):
 def test_unusable_out(name, rng):
     function, arguments = CALLS[name](rng, (6, 4), np.float64)
     good = as_tuple(function(*arguments))[-1]
-    for out in (good[:-1], good[..., 1:], np.zeros(good.shape, int), read_only(good), good.tolist()):
+    for out in (
+        good[:-1],
+        good[..., 1:],
+        np.zeros(good.shape, int),
+        read_only(good),
+        good.tolist(),
+    ):
         # NumPy words the errors of ufuncs.
         with rejects(r"\w+" if name in ELEMENTWISE else "out"):
             function(*arguments, out=out)

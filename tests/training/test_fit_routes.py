@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 import pytest
-from problems import draw_targets, objective
+from problems import assert_optimal, draw_targets, objective
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 from support.process import linux_only, run_python
@@ -71,3 +71,29 @@ except KeyboardInterrupt:
     print("interrupted", len(steps) < 5)
 """
     assert run_python(script) == "interrupted True"
+
+
+@pytest.mark.parametrize("size", [1e4, 1e5])
+def test_a_nearly_equal_pair_of_columns_among_wide_sparse_ones(size):
+    """The reference has the pair rotated into its sum and difference, which leaves the optimum."""
+    rng = np.random.default_rng(0)
+    others = sparse.random_array((2500, 3000), density=2e-3, rng=rng)
+    start, length = size * rng.normal(size=2500), rng.normal(size=2500)
+    y = length + rng.logistic(size=2500) > 0
+
+    def least(*pair):
+        return fa.fit(sparse.hstack([others, np.column_stack(pair)]), y).report.objective
+
+    rotated = least((2 * start + length) / np.sqrt(2), length / np.sqrt(2))
+    assert least(start, start + length) == pytest.approx(rotated, rel=1e-5)
+
+
+@pytest.mark.parametrize(("m", "n", "l2"), [(100, 5000, 1e-4), (1500, 400, 0.0)])
+def test_badly_scaled_sparse_least_squares(m, n, l2):
+    rng = np.random.default_rng(0)
+    X = sparse.random_array((m, n), density=0.015, rng=rng) * 10 ** rng.uniform(-2, 2, n)
+    y, weights = rng.normal(size=m), 10 ** rng.uniform(-3, 3, m)
+    options = {"unit": "linear", "l2": l2, "sample_weight": weights}
+    model = fa.fit(X, y, **options)
+    assert_optimal(model, X, y, **options)
+    assert model.report.n_iter < 10

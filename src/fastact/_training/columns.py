@@ -58,7 +58,7 @@ def survey_columns(block: Block) -> Columns:
     return Columns(
         weight,
         center + shift,
-        np.maximum(sums[1] - shift * sums[0], 0),
+        np.maximum(sums[1] - shift * sums[0], 1e-290 * (shift != 0) * (sums[1] < 1e-290)),
         len(X.data) if isinstance(X, Csr) else X.size,
         isinstance(X, Csr),
         not np.can_cast(X.dtype, np.float32),

@@ -85,12 +85,15 @@ def curvature_sums(
 ) -> tuple[Array, Array]:
     """A part's stack of matrices, from `share` of its rows, and each class's total curvature."""
     m = len(block.y)
-    p = probabilities(block, frame, theta, "F").T
-    if softening:
-        p *= 1 - softening
-        p += softening / (frame.k if frame.unit == "softmax" else 2)
-    by_class = 1 - p
-    by_class *= p
+    if frame.unit == "linear":
+        p = by_class = np.ones((frame.k, m))
+    else:
+        p = probabilities(block, frame, theta, "F").T
+        if softening:
+            p *= 1 - softening
+            p += softening / (frame.k if frame.unit == "softmax" else 2)
+        by_class = 1 - p
+        by_class *= p
     if block.weights is not None:
         by_class *= block.weights
     totals = by_class.sum(axis=1).astype(np.float64)

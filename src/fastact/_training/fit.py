@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastact._arrays import as_integer, as_non_negative
+from fastact._arrays import Array, as_integer, as_non_negative, is_instance
 from fastact._features import column_names, is_dask
 from fastact._model import Model, with_report
 from fastact._objective import check_unit
@@ -32,6 +32,13 @@ def _read_rows(X: Any, y: Any, sample_weight: Any, unit: str) -> Rows:
 
         return read_dask_rows(X, y, sample_weight, unit)
     return LocalRows(read_block(X, y, sample_weight, unit))
+
+
+def _column_labels(y: Any) -> Array | None:
+    """The classes, if y is a table with a column for each."""
+    if len(getattr(y, "shape", ())) != 2 or (names := column_names(y)) is None:
+        return None
+    return np.array(y.columns.to_flat_index() if is_instance(y, "pandas", "DataFrame") else names)
 
 
 def fit(
@@ -73,8 +80,11 @@ def fit(
     if not isinstance(fit_intercept, bool | np.bool_):
         raise TypeError(f"fit_intercept must be True or False, not {fit_intercept!r:.60}")
     names = column_names(X)
+    column_labels = None if unit == "linear" else _column_labels(y)
     with closing(Monitor(max_iter, progress, callback)) as monitor, np.errstate(all="ignore"):
-        rows, targets = settle_targets(_read_rows(X, y, sample_weight, unit), unit, class_weight)
+        rows, targets = settle_targets(
+            _read_rows(X, y, sample_weight, unit), unit, class_weight, column_labels
+        )
         monitor.objective_unit = targets.weight_unit
         has_two_rows = targets.unit != unit
         penalty = l2 / targets.weight_unit / (2 if has_two_rows else 1)
@@ -87,9 +97,7 @@ def fit(
         message = f"the fit stopped short of the optimum: {ending.value}"
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
 
-    classes = targets.classes
-    if classes is None and unit == "sigmoid" and (labels := column_names(y)):
-        classes = np.array(labels, object)
+    classes = column_labels if targets.classes is None else targets.classes
     history, objective = tuple(monitor.history), point.objective * targets.weight_unit
     report = Report(ending is Ending.CONVERGED, len(history), objective, history)
     return with_report(as_two_rows(theta) if has_two_rows else theta, unit, classes, names, report)

@@ -18,8 +18,6 @@ MOST_DIRECT_COLUMNS = 8192
 LEAST_PIVOT: dict[type, float] = {np.float32: 1e-3, np.float64: 1e-9}
 ENOUGH_DIGITS: dict[type, float] = {np.float32: 1e-8, np.float64: 1e-13}
 MOST_REFINEMENTS = 6
-# Products of a dense Gram matrix that cost what conjugate gradients spend on one sparse entry.
-SPARSE_DIRECT_COST = 4000
 
 
 def _root_weights(block: Block) -> Array:
@@ -101,7 +99,7 @@ def _by_qr(problem: Problem, start: Point) -> Point:
 def _by_rows(problem: Problem, block: Block, constant: Array, dtype: type) -> Point | None:
     """Solve for the shares of the rows in W, and correct them with residuals from X itself."""
     roots = _root_weights(block)
-    space = RowSpace(problem, block, roots, problem.l2, dtype)
+    space = RowSpace(problem, block, roots, True, dtype)
     if space.least_pivot < LEAST_PIVOT[dtype]:
         return None
     theta, targets = constant.copy(), (block.y.T - constant[:, -1:]) * roots
@@ -127,14 +125,13 @@ def _precisions(problem: Problem) -> list[type]:
 
 def solve_directly(problem: Problem, constant: Array) -> Point | None:
     """The optimum, from the best constant. None if conjugate gradients suit the shape better."""
-    m, n, columns = problem.m, problem.n, problem.columns
-    if columns.is_sparse and m * n * (n + 64) > max(SPARSE_DIRECT_COST * columns.entries, 1 << 28):
-        return None
+    m, n = problem.m, problem.n
     if block := wide_block(problem):
         for dtype in _precisions(problem):
             if point := _by_rows(problem, block, constant, dtype):
                 return point
-    if n > (MOST_DIRECT_COLUMNS if m >= n else MOST_DIRECT_COLUMNS // 4):
+    most_columns = MOST_DIRECT_COLUMNS if m >= n else MOST_DIRECT_COLUMNS // 4
+    if n > most_columns or not problem.can_afford(m * n * (n + 64)):
         return None
     start = problem.at(constant)
     for dtype in _precisions(problem):

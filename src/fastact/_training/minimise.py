@@ -7,6 +7,7 @@ import numpy as np
 from fastact._arrays import Array
 from fastact._objective import linear
 from fastact._training.curvature import Kind
+from fastact._training.interrupts import interruptibly
 from fastact._training.least_squares import solve_directly
 from fastact._training.monitor import Monitor
 from fastact._training.problem import Point, Problem
@@ -21,14 +22,26 @@ ROWS_PER_CLASS = 400
 EXACT_FIT = 1e-20  # the share of y's variance that is left in one
 
 
+def _gram_products(problem: Problem) -> int:
+    return 4 * problem.m * problem.n * min(problem.m, problem.n)
+
+
+def _checked(point: Point) -> Point:
+    if not point.objective < np.inf:
+        raise ValueError("y is so large that its loss overflows float64")
+    return point
+
+
 def _through_row_space(
     problem: Problem, tol: float, monitor: Monitor
 ) -> tuple[Array, Ending] | None:
     """Solve the same problem, posed on the rows' coordinates in the space that they span."""
     block, most_rows = wide_block(problem), min(ROWS_PER_CLASS * max(problem.k, 4), problem.n / 2)
-    if block is None or problem.unit == "linear" or problem.m > most_rows:
+    if block is None or problem.m > most_rows:
         return None
-    space = RowSpace(problem, block, np.ones(problem.m), 0.0, np.float64)
+    space = interruptibly(
+        _gram_products(problem), RowSpace, problem, block, np.ones(problem.m), False, np.float64
+    )
     coordinates = space.coordinates()
     rows = LocalRows(block._replace(X=coordinates))
     small = Problem(rows, problem.targets, problem.l2, problem.fit_intercept)
@@ -43,8 +56,10 @@ def minimise(
     problem: Problem, init: Array | None, tol: float, monitor: Monitor
 ) -> tuple[Point, Ending]:
     constant = problem.best_constant()
-    if problem.unit == "linear" and (solution := solve_directly(problem, constant)):
-        monitor.record(solution.objective)
+    if problem.unit == "linear" and (
+        solution := interruptibly(_gram_products(problem), solve_directly, problem, constant)
+    ):
+        monitor.record(_checked(solution).objective)
         return solution, Ending.CONVERGED
 
     schedule, start = Schedule(problem), None
@@ -60,18 +75,19 @@ def minimise(
             start = problem.at(problem.centered(swept))
             if monitor.record(start.objective):
                 return start, Ending.CALLBACK
-    negligible = 0.0
     if start is None or not start.objective < np.inf:
-        start, schedule.at_constant = problem.at(constant), True
-        if not start.objective < np.inf:
-            raise ValueError("y is so large that its loss overflows float64")
-        negligible = EXACT_FIT * start.objective if problem.unit == "linear" else 0.0
+        start, schedule.at_constant = _checked(problem.at(constant)), True
     # Far from the optimum the curvature vanishes, so a start worse than no start is dropped.
     if (
         init is not None
         and (warm := problem.at(problem.centered(init))).objective < start.objective
     ):
         start, schedule.at_constant = warm, False
+    negligible = (
+        EXACT_FIT * problem.at(constant).objective
+        if problem.unit == "linear" and not problem.l2
+        else 0.0
+    )
     solver = Solver(problem, schedule, start, tol, negligible)
     ending = solver.run(monitor)
     return solver.point, ending

@@ -12,8 +12,6 @@ from fastact._training.problem import Frame, Point, Problem, fused_pass, probabi
 from fastact._training.rows import Block
 
 MOST_STEPS = 250
-# Over this bound on the condition number, products with the Hessian need float64.
-FLOAT32_CONDITION = 1e6
 KEPT_PROBABILITIES = 1 << 26
 
 Kept = dict[int, Array] | None
@@ -50,7 +48,7 @@ class NewtonSystem:
     def __init__(self, problem: Problem, point: Point) -> None:
         self.problem, self.point, self.frame = problem, point, problem.frame
         weight = problem.targets.weight
-        is_mild = weight * (problem.spread.sum() + 1) < FLOAT32_CONDITION * problem.l2 < 1e12
+        is_mild = problem.is_well_conditioned and problem.l2 < 1e6 and problem.unit != "linear"
         if is_mild and problem.columns.is_sparse and problem.k > 1 and not self.frame.far_center:
             self.frame = self.frame._replace(dtype=np.float32)
         keeps = problem.rows.is_local and problem.m * problem.k <= KEPT_PROBABILITIES
@@ -101,9 +99,15 @@ class NewtonSystem:
             blend(step, size, search, 1, step)
             gains.append(size * length / 2)
             length = blend(residual, -size, product, 1, residual, residual, z_scale=inverse)
-            recent = sum(gains[-(len(gains) // 4 + 1) :])
-            is_flat = len(gains) > 1 and recent < max(forcing * sum(gains), enough)
-            if is_flat and length < forcing * first:
+            gained, recent = sum(gains), sum(gains[-(len(gains) // 4 + 1) :])
+            is_flat = len(gains) > 1 and recent < max(forcing * gained, enough)
+            # A small gain would end the fit, and a plateau can hide a large one. So then what is
+            # left must be small even at the least curvature there is, the penalty's.
+            if (is_flat and length < forcing * first) and (
+                gained > 8 * enough
+                or length < 1e-14 * first
+                or np.square(residual[:, :-1]).sum() < 64 * enough * problem.l2
+            ):
                 break
             blend(search, 1, residual, length / previous, search, x_scale=inverse)
         return step.astype(np.float64, copy=False), len(gains) < MOST_STEPS

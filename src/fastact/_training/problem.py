@@ -23,6 +23,8 @@ FAR_CENTER = 8.0
 LEAST_LOG_ODDS = -30.0
 # Below this many products in a pass, float32 would save less time than Python takes.
 SMALL_PASS = 1 << 21
+# A bound on the condition number under which conjugate gradients are quick, even in float32.
+MILD_CONDITION = 1e6
 
 
 class Frame(NamedTuple):
@@ -97,6 +99,11 @@ class Problem:
         self.scale = is_free / np.sqrt(self.spread + l2 / targets.weight + ~is_free)
         self.free = np.append(is_free, fit_intercept)
         self.frozen = np.flatnonzero(~self.free)
+        self.is_well_conditioned = targets.weight * (self.spread.sum() + 1) < MILD_CONDITION * l2
+        if not l2 and (is_tiny := is_free & (self.spread < 1e-280)).any():
+            raise ValueError(
+                f"X's column {is_tiny.argmax()} is so small that its variance underflows"
+            )
 
         center = mean if fit_intercept else np.zeros(self.n)
         far_center = bool(fit_intercept and is_far.any())
@@ -120,6 +127,11 @@ class Problem:
         was_single = self.frame.dtype == np.float32
         self.frame = self.frame._replace(dtype=np.float64)
         return bool(was_single)
+
+    def can_afford(self, products: int) -> bool:
+        """Whether a Gram matrix that takes so many dense products beats conjugate gradients."""
+        small = 1 << (28 if self.is_well_conditioned else 37)
+        return not self.columns.is_sparse or products <= max(4000 * self.columns.entries, small)
 
     def total(self, function: Any, *args: Any) -> Any:
         self.passes += 1

@@ -1,4 +1,4 @@
-"""Dense problems with fewer rows than columns.
+"""Problems with fewer rows than columns.
 
 The penalty keeps W among the combinations of the rows, so the rows' products with each other, an
 m × m matrix, hold the whole problem.
@@ -9,6 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from fastact._arrays import Array
+from fastact._sparse import Csr
 from fastact._training import _kernels
 from fastact._training.curvature import gram
 from fastact._training.problem import Problem, fused_pass
@@ -19,23 +20,23 @@ MOST_ROWS = 8192
 
 class RowSpace:
     def __init__(
-        self, problem: Problem, block: Block, row_scale: Array, l2: float, dtype: type
+        self, problem: Problem, block: Block, row_scale: Array, solves_ridge: bool, dtype: type
     ) -> None:
-        """Factor the products of the centred and scaled rows, with l2 on the diagonal."""
+        """Factor the products of the centred and scaled rows, plus l2 if it `solves_ridge`."""
         self.problem, self.block, self.row_scale = problem, block, row_scale
         m, n = problem.m, problem.n
-        assert isinstance(block.X, np.ndarray)
+        flipped = block.X.transposed() if isinstance(block.X, Csr) else block.X.T
         columns, ones = np.arange(n, dtype=np.int64), np.ones((n, 1))
-        stack = gram(block.X.T, np.zeros(m), row_scale, columns, ones, dtype, problem.frame.center)
+        stack = gram(flipped, np.zeros(m), row_scale, columns, ones, dtype, problem.frame.center)
         self.factors = stack[:, :m]
         products = stack[0, :m, :m]
         diagonal = np.einsum("ii->i", products)
-        if problem.unit == "linear" and problem.fit_intercept:
+        if solves_ridge and problem.fit_intercept:
             # Centring leaves a null vector, which centred targets do not touch.
             along = (row_scale * np.sqrt(diagonal.mean() / problem.targets.weight)).astype(dtype)
             products += along[:, None] * along
         diagonal *= 1 + 1e-14
-        diagonal += l2
+        diagonal += problem.l2 * solves_ridge
         self.least_pivot = _kernels.cholesky(self.factors, 1e-15)
 
     def coordinates(self) -> Array:
@@ -60,6 +61,7 @@ class RowSpace:
 
 
 def wide_block(problem: Problem) -> Block | None:
-    """The rows, if they are dense, in this process, and few enough for a RowSpace."""
-    is_wide = problem.m < problem.n and problem.m <= MOST_ROWS and not problem.columns.is_sparse
+    """The rows, if they are in this process and few enough for a RowSpace."""
+    m, n = problem.m, problem.n
+    is_wide = m < n and m <= MOST_ROWS and problem.can_afford(m * m * n)
     return problem.rows.block if is_wide and isinstance(problem.rows, LocalRows) else None

@@ -18,6 +18,7 @@ QUICK_NS = 5e5  # a build under this is repeated at every step
 STACK_BYTES = 1 << 29
 LONGEST_BUILD_NS = 6e10
 ROWS_PER_COLUMN = {Kind.SHARED: 4, Kind.PER_CLASS: 5, Kind.FULL: 12}
+STRONGEST = {"softmax": Kind.FULL, "sigmoid": Kind.PER_CLASS, "linear": Kind.SHARED}
 FIRST_BUDGET = 30  # passes' worth of time that the first build may take
 STALE = 0.05  # the relative fall in the objective that makes a rebuild worthwhile
 PATIENCE = 0.5  # the share of a build's cost that passes must first use
@@ -40,7 +41,7 @@ class Schedule:
             self.pass_ns += columns.entries * (2 + 12 * k * product_ns) + 3 * k * problem.n
         else:
             self.pass_ns += 2 * columns.entries * max(k, 8) * product_ns
-        self.strongest = Kind.FULL if problem.unit == "softmax" else Kind.PER_CLASS
+        self.strongest = STRONGEST[problem.unit]
         if self.is_quick():
             self.dtype = np.float64
         self.kind, self.rows, self.least_rows, self.cost = Kind.DIAGONAL, 0.0, 0.0, 0.0
@@ -81,7 +82,7 @@ class Schedule:
         # A fit that is still going after hundreds of passes would need very many more.
         passes = FIRST_BUDGET + problem.passes / 2 + (problem.passes / 10) ** 2
         for kind in (Kind.FULL, Kind.PER_CLASS, Kind.SHARED):
-            if kind <= self.kind or problem.unit == "linear":  # that has its direct solutions
+            if kind <= self.kind:
                 break
             count, size = stack_shape(kind, problem.k, problem.n)
             solves_ns = 2 * problem.k * (problem.n + 1) * size

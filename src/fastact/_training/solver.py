@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from enum import Enum
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,12 +12,13 @@ import numpy as np
 from fastact._arrays import Array
 from fastact._training._kernels import dot
 from fastact._training.curvature import LEAST_FLOAT32_PIVOT, build_factors
+from fastact._training.interrupts import interruptibly
 from fastact._training.lbfgs import Lbfgs
 from fastact._training.line_search import RESOLUTION, search_line
 from fastact._training.monitor import Monitor
 from fastact._training.newton_cg import NewtonSystem
 from fastact._training.problem import Point, Problem
-from fastact._training.schedule import Schedule
+from fastact._training.schedule import FLOAT32_PRODUCT_NS, Schedule
 from fastact._training.stopping import Promises, doubt
 
 # Under this mean loss, float32 has too few digits of 1 − p left for the curvature.
@@ -152,11 +154,13 @@ class Solver:
         problem, schedule = self.problem, self.schedule
         self.lbfgs = None  # frees the old factors first
         plan = schedule.next_build(self.point.objective)
-        factors = build_factors(problem, self.point.theta, *plan, schedule.dtype)
+        products = schedule.cost / FLOAT32_PRODUCT_NS
+        build = partial(interruptibly, products, build_factors, problem, self.point.theta, *plan)
+        factors = build(schedule.dtype)
         if factors.least_pivot < LEAST_FLOAT32_PIVOT and schedule.dtype == np.float32:
             del factors
             schedule.dtype = np.float64
             self._use_float64()
-            factors = build_factors(problem, self.point.theta, *plan, schedule.dtype)
+            factors = build(schedule.dtype)
         schedule.note_build(self.point.objective)
         self.lbfgs, self.promises.since_build = Lbfgs(factors, self.point), 0

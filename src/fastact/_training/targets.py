@@ -111,9 +111,9 @@ def _settle(
         if y.ndim == 1:
             by_row = factors[y]
         else:
-            y = np.where((y @ factors)[:, None] > 0, y * factors, -y)
-            by_row = y.sum(axis=1)
-            y, by_row = y / by_row[:, None], np.maximum(by_row, 0)
+            weighted = y * factors
+            by_row = weighted.sum(axis=1)
+            y = np.where(by_row[:, None] > 0, weighted / by_row[:, None], y)
         weights = by_row if weights is None else weights * by_row
     if weights is not None and weight_unit != 1:
         weights = weights / weight_unit
@@ -136,7 +136,9 @@ def _check_classes(k: int, m: int, n: int, unit: str) -> None:
     check_theta_size(k, n)
 
 
-def settle_targets(rows: Rows, unit: str, class_weight: Any) -> tuple[Rows, Targets]:
+def settle_targets(
+    rows: Rows, unit: str, class_weight: Any, column_labels: Array | None
+) -> tuple[Rows, Targets]:
     parts = rows.total(_census)
     m, n = sum(part.shape[0] for part in parts), parts[0].shape[1]
     if not m:
@@ -154,7 +156,8 @@ def settle_targets(rows: Rows, unit: str, class_weight: Any) -> tuple[Rows, Targ
     else:
         sums = np.sum([part.sums for part in parts], axis=0)
         check_theta_size(len(sums), n)
-        classes = np.arange(len(sums)) if unit == "softmax" else None
+        if unit == "softmax":
+            classes = np.arange(len(sums)) if column_labels is None else column_labels
     weight, least = sum(part.weight for part in parts), min(part.least_weight for part in parts)
     _targets.check_total_weight(weight)
 
@@ -173,6 +176,8 @@ def settle_targets(rows: Rows, unit: str, class_weight: Any) -> tuple[Rows, Targ
         raise ValueError(
             "y has at most a single class of positive weight, but a classifier needs two classes"
         )
+    if unit == "sigmoid" and classes is None and not (abs(sums / weight - 0.5) < 0.5 - 1e-15).any():
+        raise ValueError("every column of y has a single class, but a classifier needs two classes")
     # Weights near 1 keep float32 arithmetic in range.
     weight_unit = 1.0 if 1e-3 < weight / m < 1e3 else weight / m
     is_binary = classes is not None and len(classes) == 2
