@@ -94,7 +94,7 @@ enum { FA_BINARY_CROSS_ENTROPY, FA_SQUARED_ERROR, FA_ACTIVATIONS(FA_ENUMERATE) F
 typedef struct {
     fa_type precision;
     int function;
-    fa_array x, y, out; /* one row each; `y` is a loss's target */
+    fa_array x, y, out; /* one matrix each; `y` is a loss's target */
     fa_array grad;      /* optional, for the losses */
 } fa_map_args;
 
@@ -133,6 +133,8 @@ typedef struct {
     fa_array theta; /* k x (n + 1), the bias last */
     int sparse;
     fa_weights **packed;
+    /* If not 0, the weights serve one call on this many rows, and may point into theta. */
+    ptrdiff_t one_use_rows;
 } fa_pack_args;
 
 enum {

@@ -43,8 +43,9 @@ INLINE void dots_tile(vec *unfolded, const real *a, ptrdiff_t a_step, const real
     ptrdiff_t p = 0;
     for (; p + LANES <= depth; p += LANES) {
         look_ahead(&ahead);
-        UNROLLED (int j = 0; j < DOT_COLS; j++)
-            __builtin_prefetch((const void *)((uintptr_t)(b[j] + p) + next_rows));
+        if (ahead.step)
+            UNROLLED (int j = 0; j < DOT_COLS; j++)
+                __builtin_prefetch((const void *)((uintptr_t)(b[j] + p) + next_rows));
         dots_step(sums, a, a_step, b, p, rows, LANES);
     }
     if (p < depth) dots_step(sums, a, a_step, b, p, rows, (int)(depth - p));
@@ -91,8 +92,7 @@ INLINE ptrdiff_t dots_steps(ptrdiff_t rows, ptrdiff_t cols, ptrdiff_t depth) {
 
 static fa_status dots_task(void *context, ptrdiff_t begin, ptrdiff_t end) {
     const dots_job *job = context;
-    lookahead ahead =
-        skip_ahead(job->ahead, dots_steps(job->rows, begin * LANES, job->depth), job->c);
+    lookahead ahead = skip_ahead(job->ahead, dots_steps(job->rows, begin * LANES, job->depth));
     for (ptrdiff_t p = 0; p < job->depth; p += DOT_DEPTH_BLOCK)
         for (ptrdiff_t col = begin * LANES; col < end * LANES; col += LANES)
             for (ptrdiff_t row = 0, rows; row < job->rows; row += rows) {

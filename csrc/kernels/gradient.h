@@ -89,17 +89,7 @@ static fa_status add_gradient(const score_block *b, real *sum, gradient_layout l
         dots((dots_job){sum, b->z, b->lines, k, n, b->rows, layout.step, b->z_step, b->line_step,
                         b->ahead});
     else
-        multiply((product_job){.c = sum,
-                               .c_step = layout.step,
-                               .a = b->z,
-                               .a_row_step = b->class_major ? b->z_step : 1,
-                               .a_depth_step = b->class_major ? 1 : b->z_step,
-                               .b = b->lines,
-                               .b_step = b->line_step,
-                               .rows = k,
-                               .cols = n,
-                               .depth = b->rows,
-                               .ahead = b->ahead});
+        multiply_slopes(b, sum, layout.step, 0, k, 0, n);
     return FA_OK;
 }
 
@@ -122,13 +112,17 @@ static fa_status sum_slab(gradient_job *job, score_block *b, ptrdiff_t slab) {
     return status;
 }
 
+INLINE score_block gradient_block(const gradient_job *job) {
+    return (score_block){.w = job->w,
+                         .x = &job->args->x,
+                         .center = job->center,
+                         .for_gradient = true,
+                         .most_rows = job->block_rows};
+}
+
 static fa_status slab_task(void *context, ptrdiff_t begin, ptrdiff_t end) {
     gradient_job *job = context;
-    score_block b = {.w = job->w,
-                     .x = &job->args->x,
-                     .center = job->center,
-                     .for_gradient = true,
-                     .most_rows = job->block_rows};
+    score_block b = gradient_block(job);
     fa_status status = open_scores(&b) ? FA_OK : FA_NO_MEMORY;
     for (ptrdiff_t slab = begin; slab < end && !status; slab++) status = sum_slab(job, &b, slab);
     close_scores(&b);
@@ -156,11 +150,32 @@ static void plan_slabs(gradient_job *job) {
     job->flush_blocks = sparse ? most(32, 16 * job->blocks / most(depth, 1)) : 32;
 }
 
+/* With one block there is nothing to accumulate, so the total takes each piece of the gradient as
+ * it is made, and no second Theta is written. */
+static fa_status sum_lone_block(const gradient_job *job) {
+    score_block b = gradient_block(job);
+    ptrdiff_t size = padded(job->w->k);
+    slab_gradients g = {
+        .layout = {.size = size}, .slabs = 1, .recent = allocate_reals(size), .lone = &b};
+    fa_status status = open_scores(&b) && g.recent ? compute_scores(&b, 0) : FA_NO_MEMORY;
+    *job->args->loss = 0;
+    if (!status) status = apply_unit(job->args, &b, job->args->loss);
+    if (!status) {
+        add_bias_gradient(&b, memset(g.recent, 0, (size_t)size * sizeof(real)));
+        status = total_gradient(&g, job->args);
+    }
+    close_scores(&b);
+    fa_free(g.recent);
+    return status;
+}
+
 static fa_status sum_slabs(gradient_job *job) {
     const fa_loss_and_grad_args *args = job->args;
     slab_gradients *g = &job->g;
     g->layout = layout_for(job->w);
     plan_slabs(job);
+    if (job->blocks == 1 && (job->w->form == FORM_DOTS || job->w->form == FORM_PANELS))
+        return sum_lone_block(job);
     bool flushes = FA_BITS == 32 && ceil_div(job->blocks, g->slabs) > job->flush_blocks;
     g->recent = allocate_reals(g->slabs * g->layout.size);
     g->earlier = flushes ? fa_allocate(g->slabs * g->layout.size, sizeof(double)) : NULL;
@@ -215,7 +230,7 @@ static fa_status loss_and_grad_kernel(const fa_loss_and_grad_args *args) {
         (unsigned)args->unit > FA_UNIT_LINEAR || (unsigned)args->theta.type > FA_F64 ||
         args->grad.type != args->theta.type)
         return FA_BAD_ARGUMENT;
-    fa_weights *w = pack_weights(args->theta, args->x.indptr, true);
+    fa_weights *w = pack_weights(args->theta, args->x.indptr, args->x.values.rows);
     real *center = args->center ? allocate_reals(padded(n)) : NULL;
     fa_status status = !w || (args->center && !center) ? FA_NO_MEMORY : FA_OK;
     if (center && !status) {

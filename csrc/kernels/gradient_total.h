@@ -18,8 +18,9 @@ static gradient_layout layout_for(const fa_weights *w) {
 typedef struct {
     gradient_layout layout;
     ptrdiff_t slabs;
-    real *recent;    /* each slab's sum over its latest rows */
-    double *earlier; /* and over the others; null if `recent` holds them all */
+    real *recent;            /* each slab's sum over its latest rows */
+    double *earlier;         /* and over the others; null if `recent` holds them all */
+    const score_block *lone; /* if set, the slab holds only the biases, and this gives the rest */
 } slab_gradients;
 
 static void flush_recent(const slab_gradients *g, ptrdiff_t slab) {
@@ -35,7 +36,7 @@ INLINE bool centers_rows(const fa_loss_and_grad_args *args) {
     return args->far_center && !args->x.indptr;
 }
 
-enum { TOTAL_PIECE = 512, TOTAL_LINES = 16 };
+enum { TOTAL_PIECE = 256, TOTAL_LINES = 2 * TILE_ROWS };
 
 INLINE void add_slabs(double *restrict sum, const slab_gradients *g, ptrdiff_t at, ptrdiff_t step,
                       ptrdiff_t count) {
@@ -82,13 +83,25 @@ typedef struct {
 static fa_status total_task(void *context, ptrdiff_t begin, ptrdiff_t end) {
     const total_job job = *(const total_job *)context;
     ptrdiff_t pieces = ceil_div(job.theta.cols, TOTAL_PIECE);
+    ptrdiff_t groups = ceil_div(job.theta.rows, TOTAL_LINES);
+    bool by_line =
+        !job.g->lone ||
+        job.g->lone->rows < 2 * TOTAL_LINES; /* else X's columns are the more to reread */
     _Alignas(64) double sum[TOTAL_PIECE];
+    _Alignas(64) real made[TOTAL_LINES * TOTAL_PIECE];
+    const slab_gradients piece = {.slabs = 1, .recent = made};
     bool finite = true;
     for (ptrdiff_t item = begin; item < end; item++) {
-        ptrdiff_t first = item / pieces * TOTAL_LINES, col = item % pieces * TOTAL_PIECE;
+        ptrdiff_t first = (by_line ? item / pieces : item % groups) * TOTAL_LINES;
+        ptrdiff_t col = (by_line ? item % pieces : item / groups) * TOTAL_PIECE;
         ptrdiff_t count = least(TOTAL_PIECE, job.theta.cols - col);
+        ptrdiff_t lines = least(TOTAL_LINES, job.theta.rows - first);
+        if (job.g->lone) {
+            memset(made, 0, (size_t)(lines * padded(count)) * sizeof(real));
+            multiply_slopes(job.g->lone, made, padded(count), first, lines, col, count);
+        }
         double norm = 0;
-        for (ptrdiff_t line = first; line < least(first + TOTAL_LINES, job.theta.rows); line++) {
+        for (ptrdiff_t line = first; line < first + lines; line++) {
             if (job.l2) {
                 read_doubles(sum, cols_of(rows_of(job.theta, line, 1), col, count));
                 norm += dot_doubles(sum, sum, count);
@@ -96,7 +109,9 @@ static fa_status total_task(void *context, ptrdiff_t begin, ptrdiff_t end) {
             } else {
                 memset(sum, 0, (size_t)count * sizeof *sum);
             }
-            if (job.entry_step == 1)
+            if (job.g->lone)
+                add_slabs(sum, &piece, (line - first) * padded(count), 1, count);
+            else if (job.entry_step == 1)
                 add_slabs(sum, job.g, line * job.line_step + col, 1, count);
             else
                 add_slabs(sum, job.g, line * job.line_step + col * job.entry_step, job.entry_step,
@@ -137,8 +152,10 @@ static fa_status total_gradient(const slab_gradients *g, const fa_loss_and_grad_
         job.by_line = by_feature ? args->center : bias;
         job.along_line = by_feature ? bias : args->center;
     }
-    status |= fa_parallel(total_task, &job, items,
-                          0.1 * (double)(k * n * (g->slabs + 2)) / (double)most(items, 1));
+    status |=
+        fa_parallel(total_task, &job, items,
+                    0.1 * (double)(k * n * (g->slabs + 2 + (g->lone ? g->lone->rows / 8 : 0))) /
+                        (double)most(items, 1));
     for (ptrdiff_t i = 0; i < items; i++) *args->loss += args->l2 / 2 * job.norms[i];
     fa_free(bias);
     return *args->loss == *args->loss ? status : FA_NOT_FINITE;

@@ -3,19 +3,19 @@
 #pragma once
 
 typedef struct {
-    uintptr_t at, step; /* with no step it stays on one address, and does nothing */
+    uintptr_t at, step; /* with no step it does nothing */
 } lookahead;
 
 #define MOST_LOOKAHEAD_STEP 128
 
 INLINE void look_ahead(lookahead *ahead) {
+    if (!ahead->step) return;
     __builtin_prefetch((const void *)ahead->at, 0, 2);
     __builtin_prefetch((const void *)(ahead->at + ahead->step / 2), 0, 2);
     ahead->at += ahead->step;
 }
 
 /* A cursor for a thread that covers steps `skipped` onward. */
-INLINE lookahead skip_ahead(lookahead ahead, ptrdiff_t skipped, const void *valid) {
-    if (!ahead.step) return (lookahead){(uintptr_t)valid, 0};
+INLINE lookahead skip_ahead(lookahead ahead, ptrdiff_t skipped) {
     return (lookahead){ahead.at + ahead.step * (uintptr_t)skipped, ahead.step};
 }

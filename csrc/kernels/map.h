@@ -77,48 +77,74 @@ static const map_loop map_loops[FA_MAP_FUNCTIONS][2] = {
 
 enum { MAP_BLOCK = 4096 / sizeof(real) };
 
-INLINE real *map_line_at(const fa_array *a, ptrdiff_t first, ptrdiff_t count, real *buffer,
-                         bool input) {
-    if (!a->data) return NULL;
-    if (is_direct(*a)) return (real *)a->data + first;
-    if (input) read_line(buffer, address(*a, 0, first), a->type, a->col_stride, count);
-    return buffer;
-}
+typedef struct {
+    const fa_map_args *args;
+    map_loop loop;
+    ptrdiff_t rows, cols, blocks_per_row; /* of a block */
+} map_job;
 
-INLINE void map_finish(const fa_array *a, ptrdiff_t first, ptrdiff_t count, const real *buffer) {
-    if (a->data && !is_direct(*a))
-        write_line(address(*a, 0, first), buffer, a->type, a->col_stride, count);
+INLINE bool is_one_run(fa_array a) {
+    return !a.data || (is_direct(a) && (a.rows == 1 || a.row_stride == a.cols * REAL_SIZE));
 }
-
-INLINE bool is_staged(const fa_array *a) { return a->data && !is_direct(*a); }
 
 static fa_status map_task(void *context, ptrdiff_t begin, ptrdiff_t end) {
-    const fa_map_args *args = context;
-    bool is_loss = args->function <= FA_SQUARED_ERROR;
-    map_loop loop = map_loops[args->function][(is_loss ? args->grad : args->y).data != NULL];
-    begin *= MAP_BLOCK;
-    end = least(end * MAP_BLOCK, args->x.cols);
-    bool staged = is_staged(&args->x) || is_staged(&args->y) || is_staged(&args->out) ||
-                  is_staged(&args->grad);
-    _Alignas(64) real first_buffer[MAP_BLOCK], second_buffer[MAP_BLOCK];
+    const map_job *job = context;
+    const fa_array *whole[] = {&job->args->x, &job->args->y, &job->args->out, &job->args->grad};
+    _Alignas(64) real buffers[2][MAP_BLOCK];
     fa_status status = FA_OK;
-    for (ptrdiff_t count; begin < end; begin += count) {
-        count = staged ? least(MAP_BLOCK, end - begin) : end - begin;
-        map_lines at = {map_line_at(&args->x, begin, count, first_buffer, true),
-                        map_line_at(&args->y, begin, count, second_buffer, true),
-                        map_line_at(&args->out, begin, count, first_buffer, false),
-                        map_line_at(&args->grad, begin, count, second_buffer, false)};
-        status |= loop(&at, count);
-        map_finish(&args->out, begin, count, first_buffer);
-        map_finish(&args->grad, begin, count, second_buffer);
+    for (ptrdiff_t block = begin; block < end; block++) {
+        ptrdiff_t row = block / job->blocks_per_row * job->rows,
+                  col = block % job->blocks_per_row * job->cols;
+        ptrdiff_t rows = least(job->rows, whole[0]->rows - row),
+                  cols = least(job->cols, whole[0]->cols - col);
+        fa_array parts[4];
+        real *lines[4];
+        UNROLLED (int i = 0; i < 4; i++) {
+            parts[i] = cols_of(rows_of(*whole[i], row, rows), col, cols);
+            lines[i] = is_one_run(parts[i]) ? parts[i].data : buffers[i % 2];
+            if (i < 2 && lines[i] != parts[i].data) stage_in(lines[i], cols, parts[i]);
+        }
+        status |= job->loop(&(map_lines){lines[0], lines[1], lines[2], lines[3]}, rows * cols);
+        UNROLLED (int i = 2; i < 4; i++)
+            if (lines[i] != parts[i].data) stage_out(parts[i], lines[i], cols);
     }
     return status;
 }
 
+INLINE real *entry_of(const fa_array *a, ptrdiff_t at) {
+    return a->data ? (real *)a->data + at : NULL;
+}
+
+/* With nothing to stage, a range of blocks is a single loop. */
+static fa_status map_direct_task(void *context, ptrdiff_t begin, ptrdiff_t end) {
+    const map_job *job = context;
+    const fa_map_args *args = job->args;
+    begin *= MAP_BLOCK;
+    map_lines at = {entry_of(&args->x, begin), entry_of(&args->y, begin),
+                    entry_of(&args->out, begin), entry_of(&args->grad, begin)};
+    return job->loop(&at, least(end * MAP_BLOCK, args->x.rows * args->x.cols) - begin);
+}
+
+INLINE bool runs_down(fa_array a) {
+    return a.data && a.rows > 1 && magnitude(a.row_stride) < magnitude(a.col_stride);
+}
+
 static fa_status map_kernel(const fa_map_args *args) {
-    if ((unsigned)args->function >= FA_MAP_FUNCTIONS) return FA_BAD_ARGUMENT;
-    if (!args->x.cols) return FA_OK;
-    if (args->function <= FA_SQUARED_ERROR && !args->y.data) return FA_BAD_ARGUMENT;
-    return fa_parallel(map_task, (void *)args, ceil_div(args->x.cols, MAP_BLOCK),
-                       2.0 * MAP_BLOCK / LANES);
+    const double block_ns = 2.0 * MAP_BLOCK / LANES;
+    bool is_loss = args->function <= FA_SQUARED_ERROR;
+    ptrdiff_t rows = args->x.rows, cols = args->x.cols;
+    if (!rows || !cols) return FA_OK;
+    if ((unsigned)args->function >= FA_MAP_FUNCTIONS || (is_loss && !args->y.data))
+        return FA_BAD_ARGUMENT;
+    map_job job = {.args = args,
+                   .loop =
+                       map_loops[args->function][(is_loss ? args->grad : args->y).data != NULL]};
+    if (is_one_run(args->x) && is_one_run(args->y) && is_one_run(args->out) &&
+        is_one_run(args->grad))
+        return fa_parallel(map_direct_task, &job, ceil_div(rows * cols, MAP_BLOCK), block_ns);
+    bool transposes = runs_down(args->x) || runs_down(args->y);
+    job.cols = least(cols, transposes ? MAP_BLOCK / least(rows, 16) : MAP_BLOCK);
+    job.rows = MAP_BLOCK / job.cols;
+    job.blocks_per_row = ceil_div(cols, job.cols);
+    return fa_parallel(map_task, &job, ceil_div(rows, job.rows) * job.blocks_per_row, block_ns);
 }

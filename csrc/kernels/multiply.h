@@ -73,8 +73,8 @@ typedef void (*tile_function)(const product_job *, real *, const real *, const r
 #if V_REGISTERS == 32
 #define EACH_TILE(X)                                                                               \
     EACH_TILE_HEIGHT(X, 1)                                                                         \
-    EACH_TILE_HEIGHT(X, 2) EACH_TILE_HEIGHT(X, 3) EACH_TILE_HEIGHT(X, 4) X(1, 5) X(2, 5) X(3, 5)   \
-        X(4, 5) X(5, 5)
+    EACH_TILE_HEIGHT(X, 2)                                                                         \
+    EACH_TILE_HEIGHT(X, 3) EACH_TILE_HEIGHT(X, 4) X(1, 5) X(2, 5) X(3, 5) X(4, 5) X(5, 5)
 #else
 #define EACH_TILE(X) EACH_TILE_HEIGHT(X, 1) EACH_TILE_HEIGHT(X, 2)
 #endif
@@ -93,8 +93,8 @@ static const tile_function multiply_tiles[MOST_TILE_VECTORS][TILE_ROWS] = {EACH_
 static fa_status multiply_task(void *context, ptrdiff_t begin, ptrdiff_t end) {
     const product_job *job = context;
     ptrdiff_t width = panel_width(job->cols), panels = ceil_div(job->cols, width);
-    lookahead ahead = skip_ahead(
-        job->ahead, begin * job->depth * ceil_div(least(job->rows, ROW_CHUNK), TILE_ROWS), job->c);
+    lookahead ahead = skip_ahead(job->ahead, begin * job->depth *
+                                                 ceil_div(least(job->rows, ROW_CHUNK), TILE_ROWS));
     for (ptrdiff_t item = begin; item < end; item++) {
         ptrdiff_t first_row = item / panels * ROW_CHUNK, col = item % panels * width;
         ptrdiff_t cols = least(width, job->cols - col);

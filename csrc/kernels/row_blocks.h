@@ -271,7 +271,7 @@ static fa_status run_rows(row_plan *plan) {
     ptrdiff_t entries = operand[ROW_Y].data ? TILE_ENTRIES / 2 : TILE_ENTRIES;
     ptrdiff_t block = rows * cols <= entries ? BLOCK_ROWS : entries / cols;
     if (plan->across && interleaved) /* long runs of neighbouring rows stream best */
-        block = most(WIDE_TILE_ENTRIES / most(cols, 1), plan->stages ? LANES : BLOCK_ROWS / 2);
+        block = most(WIDE_TILE_ENTRIES / most(cols, 1), plan->stages ? 64 : BLOCK_ROWS / 2);
     else if (interleaved)
         block = rows;
     plan->block_rows = least(clamp(block >= LANES ? block & -LANES : block, 1, BLOCK_ROWS), rows);

@@ -65,7 +65,8 @@ INLINE bool suits_product(const score_block *b, fa_array lines) {
     /* The gradient walks down the columns, and reads whole vectors past the end of each row. */
     bool has_slack = lines.row_stride == lines.cols * REAL_SIZE &&
                      (b->x->values.rows - b->first_row - b->rows) * lines.cols >= LANES;
-    bool walks_well = b->w->k <= TILE_ROWS || (lines.row_stride % 2048 && b->w->k < ROW_CHUNK);
+    bool walks_well =
+        b->w->k <= TILE_ROWS || b->rows <= 8 || (lines.row_stride % 2048 && b->w->k < ROW_CHUNK);
     return walks_well && (lines.cols % LANES == 0 || has_slack);
 }
 
@@ -103,8 +104,8 @@ static void aim_lookahead(score_block *b, ptrdiff_t score_steps) {
     ptrdiff_t k = b->w->k, n = b->w->n, next = b->first_row + b->rows;
     ptrdiff_t bytes = least(b->rows, x.rows - next) * x.row_stride, steps = score_steps;
     b->ahead.step = 0;
-    if (bytes <= 0 || bytes > 1 << 20 || x.col_stride <= 0 || x.row_stride < n * x.col_stride ||
-        x.row_stride > 2 * n * x.col_stride)
+    if (bytes <= 0 || bytes > 4 << 20 || x.rows * x.row_stride <= 1 << 20 || x.col_stride <= 0 ||
+        x.row_stride < n * x.col_stride || x.row_stride > 2 * n * x.col_stride)
         return;
     if (b->for_gradient)
         steps +=
@@ -140,8 +141,25 @@ static void multiply_by_class(score_block *b) {
                                .cols = b->rows,
                                .depth = w->n,
                                .ahead = b->ahead});
-        b->ahead.at += b->ahead.step * (uintptr_t)multiply_steps(classes, b->rows, w->n);
+        b->ahead = skip_ahead(b->ahead, multiply_steps(classes, b->rows, w->n));
     }
+}
+
+/* Adds to `sum` the gradient for some classes and features, once z holds the loss's slopes. */
+INLINE void multiply_slopes(const score_block *b, real *sum, ptrdiff_t step, ptrdiff_t first_class,
+                            ptrdiff_t classes, ptrdiff_t first_col, ptrdiff_t cols) {
+    ptrdiff_t class_step = b->class_major ? b->z_step : 1;
+    multiply((product_job){.c = sum,
+                           .c_step = step,
+                           .a = b->z + first_class * class_step,
+                           .a_row_step = class_step,
+                           .a_depth_step = b->class_major ? 1 : b->z_step,
+                           .b = b->lines + first_col,
+                           .b_step = b->line_step,
+                           .rows = classes,
+                           .cols = cols,
+                           .depth = b->rows,
+                           .ahead = b->ahead});
 }
 
 static fa_status compute_scores(score_block *b, ptrdiff_t first_row) {
@@ -150,8 +168,10 @@ static fa_status compute_scores(score_block *b, ptrdiff_t first_row) {
     b->first_row = first_row;
     b->rows = rows;
     /* With very few rows the classes fill the lanes better. The sums are the same either way. */
-    b->class_major = w->form == FORM_NARROW ? b->for_gradient || rows > LANES / 4
-                                            : w->form == FORM_DOTS && rows >= least(k, DOT_COLS);
+    b->class_major =
+        w->form == FORM_NARROW
+            ? b->for_gradient || rows > LANES / 4
+            : w->form == FORM_DOTS && rows >= least(k, k > 3 * LANES ? LANES : DOT_COLS);
     b->z_step = line_step(b->class_major ? rows : k);
     start_from_bias(b);
     if (w->form == FORM_SPARSE)
@@ -187,6 +207,6 @@ static fa_status compute_scores(score_block *b, ptrdiff_t first_row) {
     else
         dots((dots_job){b->z, b->lines, w->lines, rows, k, n, b->z_step, b->line_step, w->step,
                         b->ahead});
-    b->ahead.at += b->ahead.step * (uintptr_t)steps;
+    b->ahead = skip_ahead(b->ahead, steps);
     return FA_OK;
 }

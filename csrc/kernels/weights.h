@@ -1,5 +1,5 @@
-/* Theta, packed for the form of product that suits its shape. The form never depends on X's layout
- * or its number of rows, so neither changes a row's scores. */
+/* Theta, packed for the form of product that suits its shape. The form never depends on X's layout,
+ * so that never changes the bits. */
 #pragma once
 #include "dots.h"
 #include "stage.h"
@@ -25,8 +25,10 @@ struct fa_weights {
 
 enum { NARROW_COLS = LANES < 8 ? 16 : 32 };
 
-static int choose_form(ptrdiff_t k, ptrdiff_t n) {
+static int choose_form(ptrdiff_t k, ptrdiff_t n, ptrdiff_t one_use_rows) {
     if (n <= NARROW_COLS && k <= 2 * NARROW_COLS) return FORM_NARROW;
+    /* Too few rows to pay for a transposition of theta. */
+    if (one_use_rows && one_use_rows <= least(n / 4, 128)) return FORM_DOTS;
     ptrdiff_t dots_cost = k * (ceil_div(n, LANES) + 2), panels_cost = ceil_div(k, LANES) * n;
     /* A panel of one vector waits on its loads, and short rows of scores need a transposition. */
     if (k <= LANES) panels_cost += panels_cost / 2;
@@ -61,16 +63,15 @@ static fa_status pack_features(void *context, ptrdiff_t begin, ptrdiff_t end) {
     return FA_OK;
 }
 
-/* With `may_borrow`, the result may point into theta. */
-static fa_weights *pack_weights(fa_array theta, bool sparse, bool may_borrow) {
+static fa_weights *pack_weights(fa_array theta, bool sparse, ptrdiff_t one_use_rows) {
     ptrdiff_t k = theta.rows, n = theta.cols - 1,
               header = padded((ptrdiff_t)sizeof(fa_weights) / 4);
-    int form = sparse ? FORM_SPARSE : choose_form(k, n);
+    int form = sparse ? FORM_SPARSE : choose_form(k, n, one_use_rows);
     ptrdiff_t step = form == FORM_DOTS ? line_step(n) : sparse ? sparse_step(k) : panel_width(k);
     ptrdiff_t size = form == FORM_DOTS ? k * step : ceil_div(k, step) * step * n;
     fa_array w = cols_of(theta, 0, n), lines = sparse ? transposed(w) : w;
-    bool borrows =
-        may_borrow && is_direct(lines) && (sparse || (form == FORM_DOTS && size > 65536));
+    bool borrows = one_use_rows && is_direct(lines) &&
+                   (sparse || (form == FORM_DOTS && (size > 65536 || one_use_rows <= 64)));
     real *memory = allocate_reals(header + padded(k) + (borrows ? 0 : size));
     if (!memory) return NULL;
     fa_weights *packed = (fa_weights *)memory;
@@ -92,6 +93,6 @@ static fa_weights *pack_weights(fa_array theta, bool sparse, bool may_borrow) {
 
 static fa_status pack_kernel(const fa_pack_args *args) {
     if (args->theta.rows < 1 || args->theta.cols < 1) return FA_BAD_ARGUMENT;
-    *args->packed = pack_weights(args->theta, args->sparse, false);
+    *args->packed = pack_weights(args->theta, args->sparse, args->one_use_rows);
     return *args->packed ? FA_OK : FA_NO_MEMORY;
 }

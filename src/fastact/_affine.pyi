@@ -11,9 +11,7 @@ BEST: int
 TOP: int
 
 class Layer:
-    def __init__(
-        self, theta: Array, unit: str, dtype: type | None, require_finite: bool
-    ) -> None: ...
+    def __init__(self, theta: Array, unit: str, dtype: type | None, serves: bool) -> None: ...
     def apply(self, X: Any, result: int, out: Array | None = None, count: int = 0) -> Any: ...
 
 def fused_gradient(

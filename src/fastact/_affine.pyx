@@ -32,31 +32,34 @@ TOP = FA_TOP
 cdef class Layer:
     """Theta and a unit. It packs the weights once for each kind of X that it meets.
 
-    It computes in `dtype`, or in X's precision if that is None.
+    It computes in `dtype`, or in X's precision if that is None. A layer that `serves` refuses
+    scores that are not finite; any other is for a single call.
     """
 
     cdef cnp.ndarray theta
     cdef int unit
     cdef fa_type precision
-    cdef bint require_finite
+    cdef bint serves
     cdef fa_weights *packed[2][2]
 
-    def __cinit__(self, cnp.ndarray theta, unit, dtype, bint require_finite):
+    def __cinit__(self, cnp.ndarray theta, unit, dtype, bint serves):
         self.theta, self.unit = theta, UNITS[unit]
         self.precision = -1 if dtype is None else precision_of(np.dtype(dtype).num)
-        self.require_finite = require_finite
+        self.serves = serves
 
     def __dealloc__(self):
         cdef int i
         for i in range(4):
             fastact.free(self.packed[i // 2][i % 2])
 
-    cdef const fa_weights *weights(self, fa_type precision, bint sparse) except NULL:
+    cdef const fa_weights *weights(
+        self, fa_type precision, bint sparse, Py_ssize_t one_use_rows
+    ) except NULL:
         cdef fa_weights *fresh = NULL
         cdef fa_pack_args args
         cdef fa_status status
         if self.packed[precision][sparse] == NULL:
-            args = fa_pack_args(precision, matrix_of(self.theta), sparse, &fresh)
+            args = fa_pack_args(precision, matrix_of(self.theta), sparse, &fresh, one_use_rows)
             with nogil:
                 status = fastact.pack(&args)
             checked(status)
@@ -71,7 +74,9 @@ cdef class Layer:
         if not self.theta.shape[0]:
             return 0
         args.precision = precision
-        args.weights = self.weights(precision, args.x.indptr != NULL)
+        args.weights = self.weights(
+            precision, args.x.indptr != NULL, 0 if self.serves else args.x.values.rows
+        )
         if args.x.values.rows * self.theta.shape[0] * self.theta.shape[1] < 16 * SMALL_CALL:
             status = fastact.predict(args)
         else:
@@ -107,14 +112,16 @@ cdef class Layer:
                 and cnp.PyArray_CompareLists((<cnp.ndarray>out).shape, result_shape, ndim)
             ):
                 _arrays.check_out(out, (shape[0], shape[1])[2 - ndim:])
-            if is_writable_float(out) and not may_overlap(out, stored):
+            if is_writable_float(out) and not (
+                may_overlap(out, stored) or may_overlap(out, self.theta)
+            ):
                 values = out
         if values is None and result != FA_BEST:
             values = cnp.PyArray_EMPTY(ndim, result_shape, number, 0)
         if result >= FA_BEST:
             indices = cnp.PyArray_EMPTY(ndim - (result == FA_BEST), result_shape, cnp.NPY_INT64, 0)
             args.indices = <int64_t *>cnp.PyArray_DATA(indices)
-        args.unit, args.result, args.require_finite = self.unit, result, self.require_finite
+        args.unit, args.result, args.require_finite = self.unit, result, self.serves
         args.out = matrix_of(values)
 
         cdef fa_type precision = precision_of(number) if self.precision < 0 else self.precision

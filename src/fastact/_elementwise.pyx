@@ -7,11 +7,12 @@ from cpython.pycapsule cimport PyCapsule_New
 from libc.string cimport memcpy, memset
 
 from fastact._views cimport (
-    SMALL_CALL, checked, is_writable_float, matrix_of, precision_of, type_of,
+    SMALL_CALL, checked, empty_result, is_writable_float, matrix_of, precision_of, result_number,
+    type_of, unwrapped,
 )
 from fastact.c_api cimport (
     FA_BINARY_CROSS_ENTROPY, FA_F16, FA_F32, FA_F64, FA_SQUARED_ERROR, fa_array, fa_import,
-    fa_map_args, fa_status, fa_type, fa_type_size, fastact,
+    fa_map_args, fa_matrix, fa_type, fa_type_size, fastact,
 )
 
 import numpy as np
@@ -114,7 +115,7 @@ cdef void ufunc_loop(
     args.x = fa_array(data[0], choice.type, 1, 1, count[0], 0, 0, strides[0])
     args.y = fa_array(data[1], choice.type, 1, 1, count[0], 0, 0, strides[1])
     args.out = fa_array(data[last], choice.type, 1, 1, count[0], 0, 0, strides[last])
-    args.grad.data = NULL
+    args.grad = fa_array(NULL, 0, 0, 0, 0, 0, 0, 0)
     if last == 1:
         args.y.data = NULL
     if count[0] > 1 and (clashes(&args.x, &args.out) or clashes(&args.y, &args.out)):
@@ -243,13 +244,47 @@ def activation_ufuncs(str name, str formula):
     )
 
 
-def element_loss(int function, cnp.ndarray z, cnp.ndarray y, cnp.ndarray loss, cnp.ndarray grad):
-    """Fill the vectors `loss` and, unless it is None, `grad`. Return whether y was valid."""
+cdef fa_array lines_of(cnp.ndarray a, bint is_flat, bint by_column) noexcept:
+    if a is not None and is_flat:
+        return fa_matrix(cnp.PyArray_DATA(a), type_of(a), 1, cnp.PyArray_SIZE(a))
+    cdef fa_array lines = matrix_of(a)
+    if by_column:
+        lines.rows, lines.cols = lines.cols, lines.rows
+        lines.row_stride, lines.col_stride = lines.col_stride, lines.row_stride
+    return lines
+
+
+cdef int fill_losses(
+    int function, cnp.ndarray z, cnp.ndarray y, cnp.ndarray loss, cnp.ndarray grad
+) except -1:
+    cdef int status = 0, shared = cnp.PyArray_FLAGS(z) & cnp.PyArray_FLAGS(y)
+    cdef bint is_flat = shared & (cnp.NPY_ARRAY_C_CONTIGUOUS | cnp.NPY_ARRAY_F_CONTIGUOUS)
+    if z.ndim > 2 and not is_flat:
+        shortest = np.argmin(np.shape(z))
+        for i in range(np.shape(z)[shortest]):
+            at = (slice(None),) * shortest + (i,)
+            status |= fill_losses(
+                function, z[at], y[at], loss[at], None if grad is None else grad[at]
+            )
+        return status
+    cdef bint by_column = z.ndim == 2 and loss.strides[0] < loss.strides[1]
     cdef fa_map_args args = fa_map_args(
-        precision_of(cnp.PyArray_TYPE(loss)), function, matrix_of(z), matrix_of(y),
-        matrix_of(loss), matrix_of(grad),
+        precision_of(cnp.PyArray_TYPE(loss)), function, lines_of(z, is_flat, by_column),
+        lines_of(y, is_flat, by_column), lines_of(loss, is_flat, by_column),
+        lines_of(grad, is_flat, by_column),
     )
-    cdef fa_status status
-    with nogil:
+    if cnp.PyArray_SIZE(z) < SMALL_CALL:
         status = fastact.map(&args)
-    return not checked(status)
+    else:
+        with nogil:
+            status = fastact.map(&args)
+    return checked(status)
+
+
+def element_loss(int function, cnp.ndarray z, cnp.ndarray y, bint with_grad):
+    """Return (losses, gradient or None), or None if a target is invalid. Shapes must match."""
+    cdef cnp.ndarray loss = empty_result(z, result_number(z))
+    cdef cnp.ndarray grad = empty_result(z, result_number(z)) if with_grad else None
+    if fill_losses(function, z, y, loss, grad):
+        return None
+    return unwrapped(loss), unwrapped(grad)

@@ -7,12 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fastact import _elementwise, _rows, _targets
-from fastact._arrays import Array, as_integer, as_numbers, as_real, is_masked, result_dtype
+from fastact._arrays import as_integer, as_numbers, as_real, is_masked
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
-
-BUFFER_ENTRIES = 1 << 15
 
 
 def cross_entropy(
@@ -73,29 +71,11 @@ def _element_loss(function: int, z: ArrayLike, y: ArrayLike, return_grad: bool) 
         if targets.ndim:
             raise ValueError(f"y has shape {targets.shape}, but z has shape {scores.shape}")
         targets = np.broadcast_to(targets, scores.shape)
-    loss = np.empty_like(scores, result_dtype(scores.dtype))
-    grad = np.empty_like(loss) if return_grad else None
-
-    def run(z: Array, y: Array, loss: Array, grad: Array | None = None) -> None:
-        if not _elementwise.element_loss(function, z, y, loss, grad):
-            _targets.check_probabilities(targets)
-
-    arrays = [scores, targets, loss] if grad is None else [scores, targets, loss, grad]
-    if scores.ndim < 2:
-        run(*arrays)
-    elif (
-        scores.strides == loss.strides and scores.flags.c_contiguous and targets.flags.c_contiguous
-    ):
-        run(*map(np.ravel, arrays))
-    else:
-        access: Any = [["readonly"], ["readonly"], ["writeonly"], ["writeonly"]][: len(arrays)]
-        flags: Any = ["external_loop", "buffered", "grow_inner", "zerosize_ok"]
-        with np.nditer(arrays, flags, access, buffersize=BUFFER_ENTRIES) as lines:
-            for line in lines:
-                run(*line)
-    if not scores.ndim:
-        return loss[()] if grad is None else (loss[()], grad[()])
-    return loss if grad is None else (loss, grad)
+    result = _elementwise.element_loss(function, scores, targets, return_grad)
+    if result is None:
+        _targets.check_probabilities(targets)
+        raise ValueError("y changed while it was read")
+    return result if return_grad else result[0]
 
 
 def binary_cross_entropy(z: ArrayLike, y: ArrayLike, *, return_grad: bool = False) -> Any:

@@ -8,8 +8,8 @@ from libc.stdlib cimport llabs
 from libc.string cimport memcmp, memset
 
 from fastact._views cimport (
-    SMALL_CALL, checked, is_plain, is_writable_float, may_overlap, precision_of, result_number,
-    type_of,
+    SMALL_CALL, checked, empty_result, is_plain, is_writable_float, may_overlap, precision_of,
+    result_number, type_of, unwrapped,
 )
 from fastact.c_api cimport (
     FA_CROSS_ENTROPY, FA_LOG_SOFTMAX, FA_LOG_SOFTMAX_BACKWARD, FA_LOGSUMEXP, FA_SOFTMAX,
@@ -19,10 +19,6 @@ from fastact.c_api cimport (
 import numpy as np
 
 from fastact import _arrays
-
-
-cdef extern from "numpy/arrayobject.h":
-    object PyArray_ToScalar(void *data, cnp.ndarray a)
 
 cnp.import_array()
 fa_import()
@@ -35,6 +31,7 @@ LOG_SOFTMAX_BACKWARD = FA_LOG_SOFTMAX_BACKWARD
 
 cdef enum:
     MAX_DIMS = 64
+    LONG_ROW = 8192
 
 cdef enum:
     X, Y, WHERE, OUT, REDUCED, OPERANDS
@@ -94,10 +91,15 @@ cdef cnp.ndarray input_for(cnp.ndarray a, uint64_t axes, cnp.ndarray written):
     return copy
 
 
-cdef cnp.ndarray empty_result(cnp.ndarray x, int number):
-    if cnp.PyArray_IS_C_CONTIGUOUS(x):
-        return cnp.PyArray_EMPTY(x.ndim, x.shape, number, 0)
-    return np.empty_like(x, cnp.PyArray_DescrFromType(number))
+cdef bint is_converted_repeatedly(cnp.ndarray x, uint64_t axes, int number) noexcept:
+    """Each pass over a long row would stage it again, so it is better converted into the result."""
+    cdef Py_ssize_t length = 1
+    cdef bint has_runs = False
+    cdef int axis
+    for axis in range(x.ndim):
+        length *= x.shape[axis] if axes >> axis & 1 else 1
+        has_runs |= x.strides[axis] == cnp.PyArray_ITEMSIZE(x)
+    return length > LONG_ROW and not (has_runs and cnp.PyArray_TYPE(x) == number)
 
 
 cdef cnp.ndarray empty_reduced(cnp.ndarray x, uint64_t axes, bint keepdims, int number):
@@ -210,10 +212,6 @@ cdef int run(
     return checked(status)
 
 
-cdef object scalar_of(cnp.ndarray a):
-    return PyArray_ToScalar(cnp.PyArray_DATA(a), a)
-
-
 def row_function(int function, x, dy, axis, where, temperature, bint keepdims, out):
     """The body of softmax, log_softmax, logsumexp and the two backwards."""
     cdef fa_rows_args args
@@ -252,12 +250,16 @@ def row_function(int function, x, dy, axis, where, temperature, bint keepdims, o
             result = empty_result(x, number)
             if not spans_one_line(result, axes):
                 result = empty_with_lines(x, axes, result.dtype)
+    if out is None and not reduces and result is not x and number != cnp.NPY_FLOAT16:
+        if is_converted_repeatedly(x, axes, number):
+            cnp.PyArray_CopyInto(result, x)
+            x = result
     run(
         &args, axes, x, input_for(dy, axes, result), input_for(where, axes, result),
         None if reduces else result, result if reduces else None,
     )
     if out is None:
-        return result if result.ndim else scalar_of(result)
+        return unwrapped(result)
     if result is not out:
         cnp.PyArray_CopyInto(out, result)
     return out
@@ -284,4 +286,4 @@ def cross_entropy(
     cdef cnp.ndarray grad = empty_result(logits, number) if with_grad else None
     if run(&args, axes, logits, targets, None, grad, losses):
         return None
-    return losses if losses.ndim else scalar_of(losses), grad
+    return unwrapped(losses), grad

@@ -9,6 +9,11 @@ from fastact.c_api cimport (
 )
 
 
+cdef extern from "numpy/arrayobject.h":
+    object PyArray_ToScalar(void *data, cnp.ndarray a)
+    object PyArray_NewLikeArray(cnp.ndarray like, cnp.NPY_ORDER order, void *stolen, int subclass)
+    void *new_descriptor "PyArray_DescrFromType"(int number)
+
 cdef enum:
     # Under this many entries, releasing the GIL would cost more than the work.
     SMALL_CALL = 2048
@@ -50,6 +55,15 @@ cdef inline fa_type precision_of(int number) noexcept:
 
 cdef inline bint is_writable_float(cnp.ndarray a) noexcept:
     return 0 <= type_of(a) <= FA_F16
+
+
+cdef inline cnp.ndarray empty_result(cnp.ndarray like, int number):
+    return PyArray_NewLikeArray(like, cnp.NPY_KEEPORDER, new_descriptor(number), 0)
+
+
+cdef inline object unwrapped(cnp.ndarray a):
+    """A scalar in place of a 0-d array, as NumPy's functions give."""
+    return a if a is None or a.ndim else PyArray_ToScalar(cnp.PyArray_DATA(a), a)
 
 
 cdef inline fa_array matrix_of(cnp.ndarray a) noexcept:

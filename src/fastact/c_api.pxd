@@ -57,6 +57,7 @@ cdef extern from "fastact_python.h" nogil:
         fa_array theta
         int sparse
         fa_weights **packed
+        Py_ssize_t one_use_rows
 
     ctypedef struct fa_predict_args:
         fa_type precision
