@@ -5,8 +5,7 @@
 enum {
     DOT_ROWS = V_REGISTERS == 32 ? 6 : 3,
     DOT_COLS = LANES < 4 ? LANES : 4,
-    DOT_CHUNK = 2 * DOT_ROWS,
-    DOT_DEPTH_BLOCK = 256 * LANES
+    DOT_CHUNK = 2 * DOT_ROWS
 };
 
 /* The rows of C are read and written up to a whole number of vectors; those of A and B are not. */
@@ -16,7 +15,14 @@ typedef struct {
     ptrdiff_t rows, cols, depth;
     ptrdiff_t c_step, a_step, b_step;
     lookahead ahead;
+    ptrdiff_t depth_block;
 } dots_job;
+
+/* A dozen classes' weights stay in the first-level cache over a short block. Fewer do so anyway,
+ * and many are streamed. */
+INLINE ptrdiff_t depth_block_for(ptrdiff_t classes) {
+    return (classes > 4 && classes <= 2 * DOT_CHUNK ? 2048 : 16384) / REAL_SIZE;
+}
 
 INLINE void dots_step(vec sums[][DOT_COLS], const real *a, ptrdiff_t a_step, const real *const *b,
                       ptrdiff_t p, int rows, int lanes) {
@@ -75,7 +81,7 @@ static void dots_square(const dots_job *job, ptrdiff_t first_row, ptrdiff_t rows
             height = next_tile_rows(rows - row, DOT_ROWS);
             dots_tile_of((int)height, &unfolded[row][j],
                          job->a + (first_row + row) * job->a_step + p, job->a_step, b,
-                         least(DOT_DEPTH_BLOCK, job->depth - p), ahead);
+                         least(job->depth_block, job->depth - p), ahead);
         }
     }
     for (ptrdiff_t row = 0; row < rows; row++) {
@@ -93,7 +99,7 @@ INLINE ptrdiff_t dots_steps(ptrdiff_t rows, ptrdiff_t cols, ptrdiff_t depth) {
 static fa_status dots_task(void *context, ptrdiff_t begin, ptrdiff_t end) {
     const dots_job *job = context;
     lookahead ahead = skip_ahead(job->ahead, dots_steps(job->rows, begin * LANES, job->depth));
-    for (ptrdiff_t p = 0; p < job->depth; p += DOT_DEPTH_BLOCK)
+    for (ptrdiff_t p = 0; p < job->depth; p += job->depth_block)
         for (ptrdiff_t col = begin * LANES; col < end * LANES; col += LANES)
             for (ptrdiff_t row = 0, rows; row < job->rows; row += rows) {
                 rows = next_tile_rows(job->rows - row, DOT_CHUNK);

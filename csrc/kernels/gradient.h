@@ -87,7 +87,7 @@ static fa_status add_gradient(const score_block *b, real *sum, gradient_layout l
                                             layout.step, false});
     if (b->w->form == FORM_NARROW)
         dots((dots_job){sum, b->z, b->lines, k, n, b->rows, layout.step, b->z_step, b->line_step,
-                        b->ahead});
+                        b->ahead, depth_block_for(k)});
     else
         multiply_slopes(b, sum, layout.step, 0, k, 0, n);
     return FA_OK;

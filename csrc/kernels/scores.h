@@ -203,10 +203,10 @@ static fa_status compute_scores(score_block *b, ptrdiff_t first_row) {
                                .ahead = b->ahead});
     else if (b->class_major)
         dots((dots_job){b->z, w->lines, b->lines, k, rows, n, b->z_step, w->step, b->line_step,
-                        b->ahead});
+                        b->ahead, depth_block_for(k)});
     else
         dots((dots_job){b->z, b->lines, w->lines, rows, k, n, b->z_step, b->line_step, w->step,
-                        b->ahead});
+                        b->ahead, depth_block_for(k)});
     b->ahead = skip_ahead(b->ahead, steps);
     return FA_OK;
 }

@@ -26,6 +26,9 @@ if fa_api_table.backend() == NULL:
         "run; the back ends are 'avx512', 'avx2', 'neon' and 'portable'"
     )
 
+# Settled now: a Dask cluster, for one, later sets OMP_NUM_THREADS here for its workers to inherit.
+fa_api_table.get_num_threads()
+
 c_api = PyCapsule_New(<void *>&fa_api_table, FA_CAPSULE, NULL)
 training_api = PyCapsule_New(<void *>&fa_training_table, NULL, NULL)
 MAX_THREADS = FA_MAX_THREADS

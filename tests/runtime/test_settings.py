@@ -21,6 +21,11 @@ def test_version_and_backend():
     assert fa.backend() == (os.environ.get("FASTACT_BACKEND") or fa.backend())
 
 
+def test_thread_default_is_read_at_import():
+    script = "import os, fastact; os.environ['OMP_NUM_THREADS'] = '1'; " + PRINT_THREADS
+    assert run_python(script, OMP_NUM_THREADS="3") == "3"
+
+
 def test_get_include_holds_the_header():
     assert os.path.isfile(os.path.join(fa.get_include(), "fastact.h"))
 

@@ -87,6 +87,7 @@ class DaskRows:
         self.round_ns = 2e7 if self.client else 3e5 * (len(blocks) + 2)
         self.groups = [[block] for block in self.blocks]
         self.is_grouped = self.client is None
+        self.latest: list[Any] = []
 
     def _group_by_worker(self, client: Client) -> None:
         futures = futures_of(self.blocks)
@@ -117,11 +118,19 @@ class DaskRows:
             below, keys = keys, [(name, keys[0][1] + 1, i) for i in range(0, len(keys), FAN_IN)]
             for key in keys:
                 graph[key] = Task(key, _add_all, *map(TaskRef, below[key[2] : key[2] + FAN_IN]))
-        result = _add_all(*get_scheduler(collections=self.blocks[:1])(graph, keys))
+        result = _add_all(*self._compute(graph, keys))
         if isinstance(result, Refusal):
             raise result.error
         total: T = result
         return total
+
+    def _compute(self, graph: dict[Any, Any], keys: list[Any]) -> Any:
+        if self.client is None:
+            return get_scheduler(collections=self.blocks[:1])(graph, keys)
+        # The client pauses after each batch of messages. Holding the last round's results until now
+        # puts their release in this batch, not in one that this would have to wait behind.
+        self.latest = self.client.get(graph, keys, sync=False)
+        return self.client.gather(self.latest)
 
     def map(self, function: Callable[..., Block], *args: Any) -> DaskRows:
         call = dask.delayed(Call(function, args), traverse=False)
