@@ -7,6 +7,7 @@
 typedef struct {
     const real *x, *y;
     real *out, *grad;
+    bool streams; /* `out` is too large to stay in cache, so it is not read in to be written */
 } map_lines;
 
 typedef element_loss (*map_formula)(vec x, vec y);
@@ -15,13 +16,16 @@ typedef fa_status (*map_loop)(const map_lines *, ptrdiff_t count);
 /* All loads come before all stores, which lets the compiler interleave the vectors' long chains. */
 INLINE vec map_vectors(map_formula formula, bool has_grad, map_lines at, ptrdiff_t first,
                        int vectors, int lanes, bool has_y) {
-    element_loss results[4];
+    element_loss results[8];
     vec refused = V_ZERO;
     UNROLLED (int i = 0; i < vectors; i++)
         results[i] = formula(v_load_some(at.x + first + i * LANES, lanes, V_ZERO),
                              has_y ? v_load_some(at.y + first + i * LANES, lanes, V_ZERO) : V_ZERO);
     UNROLLED (int i = 0; i < vectors; i++) {
-        v_store_some(at.out + first + i * LANES, lanes, results[i].loss);
+        if (vectors > 1 && at.streams)
+            v_stream(at.out + first + i * LANES, results[i].loss);
+        else
+            v_store_some(at.out + first + i * LANES, lanes, results[i].loss);
         if (has_grad) v_store_some(at.grad + first + i * LANES, lanes, results[i].grad);
         refused = (vec)((ivec)refused | (ivec)results[i].refused);
     }
@@ -30,18 +34,21 @@ INLINE vec map_vectors(map_formula formula, bool has_grad, map_lines at, ptrdiff
 
 INLINE fa_status map_line(map_formula formula, bool has_y, bool has_grad, map_lines at,
                           ptrdiff_t count) {
-    enum { GROUP = V_REGISTERS / 8 };
+    enum { GROUP = V_REGISTERS / 4 };
     ivec refused = {0};
     /* A short first vector aligns the stores of a long line. */
-    ptrdiff_t head = count > 16 * LANES ? (ptrdiff_t)(-(uintptr_t)at.out % V_BYTES) / REAL_SIZE : 0;
+    ptrdiff_t head = count > 16 * LANES || at.streams
+                         ? (ptrdiff_t)(-(uintptr_t)at.out % V_BYTES) / REAL_SIZE
+                         : 0;
     for (ptrdiff_t i = 0; i < count; head = 0) {
         if (!head)
             for (; i + GROUP * LANES <= count; i += GROUP * LANES)
                 refused |= (ivec)map_vectors(formula, has_grad, at, i, GROUP, LANES, has_y);
-        int lanes = (int)(head ? head : least(LANES, count - i));
+        int lanes = (int)least(head ? head : LANES, count - i);
         if (lanes) refused |= (ivec)map_vectors(formula, has_grad, at, i, 1, lanes, has_y);
         i += lanes;
     }
+    if (at.streams) v_end_stream();
     real_bits any = 0;
     UNROLLED (int i = 0; i < LANES; i++) any |= refused[i];
     return any ? FA_BAD_TARGET : FA_OK;
@@ -75,7 +82,7 @@ static const map_loop map_loops[FA_MAP_FUNCTIONS][2] = {
     MAP_ENTRY(BINARY_CROSS_ENTROPY, binary_cross_entropy) MAP_ENTRY(SQUARED_ERROR, squared_error)
         FA_ACTIVATIONS(MAP_ENTRY)};
 
-enum { MAP_BLOCK = 4096 / sizeof(real) };
+enum { MAP_BLOCK = 4096 / sizeof(real), STREAM_BYTES = 16 << 20 };
 
 typedef struct {
     const fa_map_args *args;
@@ -104,7 +111,8 @@ static fa_status map_task(void *context, ptrdiff_t begin, ptrdiff_t end) {
             lines[i] = is_one_run(parts[i]) ? parts[i].data : buffers[i % 2];
             if (i < 2 && lines[i] != parts[i].data) stage_in(lines[i], cols, parts[i]);
         }
-        status |= job->loop(&(map_lines){lines[0], lines[1], lines[2], lines[3]}, rows * cols);
+        status |=
+            job->loop(&(map_lines){lines[0], lines[1], lines[2], lines[3], false}, rows * cols);
         UNROLLED (int i = 2; i < 4; i++)
             if (lines[i] != parts[i].data) stage_out(parts[i], lines[i], cols);
     }
@@ -121,7 +129,9 @@ static fa_status map_direct_task(void *context, ptrdiff_t begin, ptrdiff_t end) 
     const fa_map_args *args = job->args;
     begin *= MAP_BLOCK;
     map_lines at = {entry_of(&args->x, begin), entry_of(&args->y, begin),
-                    entry_of(&args->out, begin), entry_of(&args->grad, begin)};
+                    entry_of(&args->out, begin), entry_of(&args->grad, begin),
+                    args->x.rows * args->x.cols * REAL_SIZE >= STREAM_BYTES &&
+                        args->out.data != args->x.data};
     return job->loop(&at, least(end * MAP_BLOCK, args->x.rows * args->x.cols) - begin);
 }
 

@@ -87,12 +87,13 @@ INLINE row_vectors facts_at(const row_facts *facts, ptrdiff_t row, bool across) 
     return (row_vectors){ROW_FACTS(LOAD_FACT)};
 }
 
-/* Applies the formula to 1, 2 or 4 vectors, `gap` columns apart, and combines their terms. All
- * loads come before all stores, which lets the compiler interleave the vectors' long chains. */
+/* Applies the formula to 1, 2, 4 or 8 vectors, `gap` columns apart, and combines their terms; those
+ * of a second four go to `second`. All loads come before all stores, which lets the compiler
+ * interleave the vectors' long chains. */
 INLINE vec visit(const walker *w, bool across, row_vectors facts, ptrdiff_t row, ptrdiff_t col,
-                 ptrdiff_t gap, int vectors, int lanes, vec *count) {
+                 ptrdiff_t gap, int vectors, int lanes, vec *count, vec *second) {
     const tile *t = &w->t;
-    outcome results[4];
+    outcome results[8];
 #define INDEX(line, i)                                                                             \
     (across ? (col + i * gap) * t->line##_step + row : row * t->line##_step + col + i * gap)
 #define AT(line, i) (t->line + INDEX(line, i))
@@ -122,12 +123,14 @@ INLINE vec visit(const walker *w, bool across, row_vectors facts, ptrdiff_t row,
     }
     if (w->does & KEEPS_TERMS && t->keeps_terms)
         UNROLLED (int i = 0; i < vectors; i++) v_store_some(AT(terms, i), lanes, results[i].out);
-    UNROLLED (int distance = 1; distance < vectors; distance *= 2)
+    UNROLLED (int distance = 1; distance < vectors && distance < 4; distance *= 2)
         UNROLLED (int i = 0; i < vectors; i += 2 * distance) {
             results[i].term = combine(w, results[i].term, results[i + distance].term);
             results[i].count += results[i + distance].count;
         }
-    if (w->does & COUNTS) *count += results[0].count;
+    if (w->does & COUNTS)
+        *count += vectors > 4 ? results[0].count + results[4].count : results[0].count;
+    if (vectors > 4) *second = results[4].term;
     return results[0].term;
 }
 
@@ -148,20 +151,27 @@ INLINE vec settled(const walker *w, running_sum total) {
 INLINE vec walk_row(const walker *w, row_vectors facts, ptrdiff_t row, vec *count) {
     ptrdiff_t col = 0, cols = w->t.cols;
     running_sum total = {neutral(w), V_ZERO};
+    for (; w->does & KEEPS_TERMS && LANES == 16 && col + 8 * LANES <= cols; col += 8 * LANES) {
+        vec second, first = visit(w, false, facts, row, col, LANES, 8, LANES, count, &second);
+        accumulate(w, &total, first, false);
+        accumulate(w, &total, second, false);
+    }
     for (; col + 4 * LANES <= cols; col += 4 * LANES)
-        accumulate(w, &total, visit(w, false, facts, row, col, LANES, 4, LANES, count), false);
+        accumulate(w, &total, visit(w, false, facts, row, col, LANES, 4, LANES, count, NULL),
+                   false);
     if (col == cols) return settled(w, total);
     vec pair = neutral(w), rest = neutral(w);
     if (col + 2 * LANES <= cols) {
-        pair = visit(w, false, facts, row, col, LANES, 2, LANES, count);
+        pair = visit(w, false, facts, row, col, LANES, 2, LANES, count, NULL);
         col += 2 * LANES;
     }
     if (col + LANES <= cols) {
-        rest = visit(w, false, facts, row, col, LANES, 1, LANES, count);
+        rest = visit(w, false, facts, row, col, LANES, 1, LANES, count, NULL);
         col += LANES;
     }
     if (col < cols)
-        rest = combine(w, rest, visit(w, false, facts, row, col, 0, 1, (int)(cols - col), count));
+        rest = combine(w, rest,
+                       visit(w, false, facts, row, col, 0, 1, (int)(cols - col), count, NULL));
     if (cols < 4 * LANES) return combine(w, pair, rest);
     accumulate(w, &total, combine(w, pair, rest), false);
     return settled(w, total);
@@ -200,14 +210,14 @@ INLINE void walk_along(const walker *w, const row_facts *facts, real *totals, re
 INLINE vec walk_group(const walker *w, row_vectors facts, ptrdiff_t row, int lanes, ptrdiff_t col,
                       ptrdiff_t gap, vec *count) {
     ptrdiff_t left = w->t.cols - col;
-    if (left > 3 * gap) return visit(w, true, facts, row, col, gap, 4, lanes, count);
+    if (left > 3 * gap) return visit(w, true, facts, row, col, gap, 4, lanes, count, NULL);
     vec pair = neutral(w);
     if (left > gap) {
-        pair = visit(w, true, facts, row, col, gap, 2, lanes, count);
+        pair = visit(w, true, facts, row, col, gap, 2, lanes, count, NULL);
         if (left <= 2 * gap) return pair;
         col += 2 * gap;
     }
-    return combine(w, pair, visit(w, true, facts, row, col, gap, 1, lanes, count));
+    return combine(w, pair, visit(w, true, facts, row, col, gap, 1, lanes, count, NULL));
 }
 
 INLINE void walk_short_rows(const walker *w, const row_facts *all_facts, ptrdiff_t row, int lanes,

@@ -29,6 +29,10 @@ INLINE void v_exchange(vec *a, vec *b, int lanes) {
 INLINE vec v_max(vec a, vec b) { return OP(max)(a, b); }
 INLINE vec v_min(vec a, vec b) { return OP(min)(a, b); }
 
+#define V_HAS_STREAM
+INLINE void v_stream(real *to, vec v) { OP(stream)(to, v); }
+INLINE void v_end_stream(void) { _mm_sfence(); }
+
 #define V_HAS_PARTS
 INLINE __m256i first_lanes(int count) {
     const ivec index = BY_PRECISION(((ivec){0, 1, 2, 3, 4, 5, 6, 7}), ((ivec){0, 1, 2, 3}));

@@ -47,6 +47,10 @@ INLINE vec v_load_part(const real *from, int count, vec fill) {
 }
 INLINE void v_store_part(real *to, int count, vec v) { OP(mask_storeu)(to, first_lanes(count), v); }
 
+#define V_HAS_STREAM
+INLINE void v_stream(real *to, vec v) { OP(stream)(to, v); }
+INLINE void v_end_stream(void) { _mm_sfence(); }
+
 #define V_HAS_SCALE
 INLINE vec v_scale(vec v, vec n) { return OP(scalef)(v, n); }
 INLINE vec v_scale_far(vec v, vec n) { return OP(scalef)(v, n); }

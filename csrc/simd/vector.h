@@ -59,6 +59,12 @@ INLINE void v_store_part(real *to, int count, vec v) {
 }
 #endif
 
+/* An aligned store that may bypass the caches, and the fence that must follow the last one. */
+#ifndef V_HAS_STREAM
+INLINE void v_stream(real *to, vec v) { v_store(to, v); }
+INLINE void v_end_stream(void) {}
+#endif
+
 #ifndef V_HAS_SCALE
 /* v * 2^n for an integer n <= EXPONENT_BIAS. May give 0 when 2^n is subnormal. */
 INLINE vec v_scale(vec v, vec n) {

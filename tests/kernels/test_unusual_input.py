@@ -89,3 +89,14 @@ def test_gradient_that_overflows_its_type():
 def test_refusals_name_the_argument(argument, call):
     with rejects(argument):
         call()
+
+
+@pytest.mark.parametrize("offset", [0, 1, 7])
+def test_outputs_large_enough_to_bypass_the_cache(rng, dtype, offset):
+    pattern = rng.normal(size=1009).astype(dtype)
+    x = np.tile(pattern, 4200)
+    out = np.full(len(x) + offset + 1, np.nan, dtype)
+    fa.sigmoid(x, out=out[offset:-1])
+    np.testing.assert_array_equal(out[offset:-1], np.tile(fa.sigmoid(pattern), 4200))
+    assert np.isnan(out[:offset]).all()
+    assert np.isnan(out[-1])

@@ -92,6 +92,8 @@ FUSED(pd, __m512d, double, __builtin_fma)
 #define _mm512_fmadd_ps emulated_fma_ps
 #define _mm512_fmadd_pd emulated_fma_pd
 
+#define _mm512_stream_ps _mm512_storeu_ps
+#define _mm512_stream_pd _mm512_storeu_pd
 #define _mm512_mask_loadu_ps emulated_load_ps
 #define _mm512_mask_loadu_pd emulated_load_pd
 #define _mm512_mask_storeu_ps emulated_store_ps
