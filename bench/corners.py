@@ -3,13 +3,17 @@
 import math
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
 from random import Random
 from typing import Any
 
 import numpy as np
 from numpy.random import Generator
+from sklearn import linear_model
 
 import fastact as fa
+import fastact.sklearn
 
 from . import contestants, formulas
 from .contestants import ELEMENTWISE, ROW_FUNCTIONS, UNIT_LOSSES, normal, random_theta, targets
@@ -151,6 +155,49 @@ def _model(rng: Generator, draw: Draw) -> Cell:
     return Cell(calls, X.nbytes + theta.nbytes)
 
 
+def _adapter(rng: Generator, draw: Draw) -> Cell:
+    theta, X = _layer(rng, draw)
+    theta = theta[:1] if draw["k"] == 2 else theta
+    calls: Calls = {}
+    for name, kind in (("fastact", fastact.sklearn), ("sklearn", linear_model)):
+        estimator = kind.LogisticRegression()
+        estimator.coef_, estimator.intercept_ = theta[:, :-1].copy(), theta[:, -1].copy()
+        estimator.classes_, estimator.n_features_in_ = np.arange(draw["k"]), X.shape[1]
+        calls[name] = partial(estimator.predict_proba, X)
+    return Cell(calls, X.nbytes + theta.nbytes)
+
+
+def _dask(rng: Generator, draw: Draw) -> Cell:
+    theta, X = _layer(rng, draw)
+    model, (weights, bias) = fa.Model(theta), contestants.split(theta)
+    rows = import_module("dask.array").from_array(X, (-(-len(X) // 4), -1), name=False)
+
+    def by_numpy(block: Array) -> Array:
+        return formulas.softmax(formulas.linear(block, weights, bias))
+
+    layout = {"chunks": (rows.chunks[0], draw["k"]), "meta": np.empty((0, 0), X.dtype)}
+    calls: Calls = {
+        "fastact": lambda: model.predict_proba(rows).compute(),
+        "numpy": lambda: rows.map_blocks(by_numpy, **layout).compute(),
+    }
+    return Cell(calls, X.nbytes + theta.nbytes)
+
+
+def _draw_packed(pick: Random) -> Draw:
+    return {"shape": _matrix(pick), "dtype": "float64", "layout": "C"}
+
+
+def _cython_api(rng: Generator, draw: Draw) -> Cell:
+    """In-place softmax through examples/cython_package."""
+    x, normalise = _array(rng, draw), import_module("gated").normalise
+
+    def on_a_copy() -> Array:
+        normalise(copy := x.copy())
+        return copy
+
+    return Cell(contestants.activation("softmax", x) | {"fastact": on_a_copy}, x.nbytes)
+
+
 def _describe(draw: Draw) -> str:
     draw = draw | {"shape": "x".join(map(str, draw["shape"]))}
     words = (f"{key}={value}" if key in ("k", "axis") else value for key, value in draw.items())
@@ -170,6 +217,11 @@ def run(harness: Harness) -> None:
             _model,
         ),
     }
+    groups["adapter"] = (_draw_layer, _adapter)
+    if find_spec("dask"):
+        groups["Dask"] = (_draw_layer, _dask)
+    if find_spec("gated"):
+        groups["Cython API"] = (_draw_packed, _cython_api)
     for group, (draw_one, build) in groups.items():
         pick = Random(f"{harness.options.seed} {group}")
         for draw in (draw_one(pick) for _ in range(CELLS_PER_GROUP)):

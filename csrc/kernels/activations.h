@@ -44,7 +44,7 @@ INLINE vec sigmoid_backward(vec x, vec dy) { return times_bell(dy, v_negative_ab
 /* Named apart from the C library's tanh. */
 #define tanh hyperbolic_tangent
 INLINE vec tanh(vec x) {
-    vec size = v_min(v_splat(20), v_abs(x)), grown = expm1_nonnegative(size + size);
+    vec size = v_min(v_splat(20), v_abs(x)), grown = expm1_for_tanh(size + size);
     return v_with_sign_of(grown / (grown + 2), x);
 }
 

@@ -104,9 +104,11 @@ static void aim_lookahead(score_block *b, ptrdiff_t score_steps) {
     ptrdiff_t k = b->w->k, n = b->w->n, next = b->first_row + b->rows;
     ptrdiff_t bytes = least(b->rows, x.rows - next) * x.row_stride, steps = score_steps;
     b->ahead.step = 0;
-    if (bytes <= 0 || bytes > 4 << 20 || x.rows * x.row_stride <= 1 << 20 || x.col_stride <= 0 ||
+    if (bytes <= 0 || x.rows * x.row_stride <= 1 << 20 || x.col_stride <= 0 ||
         x.row_stride < n * x.col_stride || x.row_stride > 2 * n * x.col_stride)
         return;
+    /* A block too large to wait in cache gets only the product's own, nearer prefetches. */
+    if (bytes > 2 << 20) bytes = 1;
     if (b->for_gradient)
         steps +=
             b->w->form == FORM_NARROW ? dots_steps(k, n, b->rows) : multiply_steps(k, n, b->rows);

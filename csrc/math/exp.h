@@ -64,9 +64,11 @@ INLINE exp_parts exp_split(vec x) {
 
 INLINE vec exp_join(exp_parts e) { return v_scale(e.mantissa, e.exponent); }
 
-/* For 0 <= x <= 80. Within 2 ULP. */
-INLINE vec expm1_nonnegative(vec x) {
-    vec n = nearest_exponent(x), r = less_ln2_times(x, n);
-    vec power = v_scale(V_ONE, n);
+/* For tanh, with 0 <= x <= 80. Within 2 ULP up to x = 1. It reduces by ln 2 in one step, so past
+ * that its error grows in step with x, while tanh's use of it shrinks exponentially. */
+INLINE vec expm1_for_tanh(vec x) {
+    const vec rounder = v_splat(ROUNDER + EXPONENT_BIAS);
+    vec sum = v_fma(x, v_splat(LOG2_E), rounder), power = (vec)((uvec)sum << MANTISSA_BITS);
+    vec r = v_fma(sum - rounder, v_splat(-LN2_HIGH - LN2_LOW), x);
     return v_fma(v_fma(r * r, POLYNOMIAL(EXPM1_TAIL, r), r), power, power - 1);
 }

@@ -22,8 +22,8 @@ from fastact._training.rows import Block, add
 T = TypeVar("T")
 
 FAN_IN = 8
-# One task takes neighbouring blocks up to this size, since a task costs about a millisecond.
-TASK_BYTES = 1 << 29
+# One task takes neighbouring blocks up to this size, since each task sends a whole sum back.
+TASK_BYTES = 1 << 30
 
 
 def _block_bytes(block: Block) -> int:
