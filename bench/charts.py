@@ -78,9 +78,13 @@ def _convergence(runs: list[Run]) -> Figure | None:
         axes = figure.add_subplot(-(-len(cells) // 2), 2, index + 1)
         for name, points in cell["curves"].items():
             seconds, distance = np.transpose(points)
-            style, colour = ("-", OURS) if name == "fastact" else (".:", colours[name])
+            style, colour = ("o-", OURS) if name == "fastact" else (".:", colours[name])
             (lines[name],) = axes.loglog(
-                seconds, distance.clip(DISTANCE_FLOOR), style, color=colour
+                seconds,
+                distance.clip(DISTANCE_FLOOR),
+                style,
+                color=colour,
+                markersize=3 if len(points) > 1 else 6,
             )
         axes.axhline(1e-4, color="black", linewidth=0.6)
         axes.set(title=cell["name"], xlabel="seconds", ylabel="relative distance from the optimum")
