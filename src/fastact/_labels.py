@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastact._arrays import Array, as_array, is_instance
+from fastact._limits import MAX_CLASSES
 
 
 def as_label_vector(labels: Any, name: str) -> Array:
@@ -57,6 +58,12 @@ def _distinct(y: Any) -> tuple[Array, Array]:
 
 def encode_labels(y: Any, row_offset: int = 0) -> tuple[Array, Array]:
     """The sorted classes of a vector of labels, and each row's index among them."""
+    # Sorting millions of IDs takes seconds, and a part of them is enough to refuse.
+    if (step := len(y) // (2 * MAX_CLASSES)) > 1 and len(_distinct(y[::step])[0]) > MAX_CLASSES:
+        raise ValueError(
+            f"y has more than the limit of {MAX_CLASSES:,} classes, "
+            "so it looks like an ID or a measurement"
+        )
     distinct, places = _distinct(y)
 
     def refuse_any(is_wrong: Array, is_row_wrong: Array | bool, message: str) -> None:

@@ -60,3 +60,9 @@ def test_float32_rows_with_a_large_offset_keep_their_digits():
     times = (1.7e9 + 128 * np.arange(200)).astype(np.float32)[:, None]
     y = (times[:, 0].astype(np.float64) - 1.7e9) / 1000
     np.testing.assert_allclose(fa.fit(times, y, unit="linear").predict(times), y, atol=1e-5)
+
+
+@pytest.mark.parametrize("container", [np.asarray, lambda ids: pd.Series(ids).astype(str)])
+def test_a_long_id_column_is_refused_from_a_part_of_it(container):
+    with pytest.raises(ValueError, match="more than the limit of 100,000 classes"):
+        fa.fit(np.zeros((500_000, 1)), container(np.arange(500_000)))
