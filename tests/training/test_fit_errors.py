@@ -50,7 +50,11 @@ CASES = {
     "NaN in a text list": ({"y": replaced(TEXT, BAD_ROWS, np.nan).tolist()}, "y", "17"),
     "NA label": ({"y": pd.Series(replaced(TEXT, BAD_ROWS, None), dtype="string")}, "y", "17"),
     "missing category": ({"y": pd.Categorical(replaced(TEXT, BAD_ROWS, None))}, "y", "17"),
-    "NaT label": ({"y": replaced(y.astype("M8[D]"), BAD_ROWS, np.datetime64("NaT"))}, "y", "17"),
+    "NaT label": (
+        {"y": replaced(y.astype("M8[D]"), BAD_ROWS, np.datetime64("NaT", "D"))},
+        "y",
+        "17",
+    ),
     "masked label": ({"y": np.ma.array(y, mask=replaced(y < 0, BAD_ROWS, True))}, "y", "17"),
     "mixed labels": ({"y": replaced(TEXT, BAD_ROWS, 1)}, "y"),
     "row sum": ({"y": replaced(ONE_HOT, BAD_ROWS, 0.5)}, "y", "17"),

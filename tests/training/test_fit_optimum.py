@@ -181,6 +181,7 @@ def test_longley_coefficients():
 
 @pytest.mark.parametrize("fit_intercept", [True, False])
 @pytest.mark.parametrize("unit", UNITS)
+@pytest.mark.filterwarnings("ignore:'C' was deprecated:FutureWarning")  # the peer's, from 1.10
 def test_coefficients_match_scikit_learn(unit, fit_intercept):
     X, y = make_problem(unit)
     weights = np.random.default_rng(4).uniform(0, 3, len(X))
