@@ -1,5 +1,7 @@
 """A default fit reaches the optimum, with no warning, on awkward and on published problems."""
 
+import warnings
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -181,13 +183,13 @@ def test_longley_coefficients():
 
 @pytest.mark.parametrize("fit_intercept", [True, False])
 @pytest.mark.parametrize("unit", UNITS)
-@pytest.mark.filterwarnings("ignore:'C' was deprecated:FutureWarning")  # the peer's, from 1.10
 def test_coefficients_match_scikit_learn(unit, fit_intercept):
     X, y = make_problem(unit)
     weights = np.random.default_rng(4).uniform(0, 3, len(X))
     peer = linear_model.LogisticRegression(C=1 / 4, solver="newton-cg", tol=1e-10)
     peer = linear_model.Ridge(alpha=4) if unit == "linear" else peer
-    peer.set_params(fit_intercept=fit_intercept).fit(X + 1, y, sample_weight=weights)
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):  # of C, from 1.10 on
+        peer.set_params(fit_intercept=fit_intercept).fit(X + 1, y, sample_weight=weights)
     theta = fa.fit(
         X + 1, y, unit=unit, l2=4, sample_weight=weights, fit_intercept=fit_intercept, tol=1e-12
     ).theta
