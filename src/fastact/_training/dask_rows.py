@@ -86,7 +86,7 @@ class DaskRows:
         self.keeps, self.client = keeps, current_client()
         self.round_ns = 2e7 if self.client else 3e5 * (len(blocks) + 2)
         self.groups = [[block] for block in self.blocks]
-        self.is_grouped = self.client is None
+        self.is_grouped = False
         self.latest: list[Any] = []
 
     def _group_by_worker(self, client: Client) -> None:
