@@ -135,6 +135,7 @@ typedef struct {
     fa_weights **packed;
     /* If not 0, the weights serve one call on this many rows, and may point into theta. */
     ptrdiff_t one_use_rows;
+    fa_array bias; /* optional: one column, in which case theta is k x n */
 } fa_pack_args;
 
 enum {
@@ -153,6 +154,7 @@ typedef struct {
     int require_finite;
     fa_array out;
     int64_t *indices;
+    int two_classes; /* theta's one row is the log-odds, and the results are for both classes */
 } fa_predict_args;
 
 typedef struct {

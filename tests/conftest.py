@@ -6,18 +6,8 @@ import fastact as fa
 pytest.register_assert_rewrite("support")
 
 
-def pytest_configure(config):
-    config.addinivalue_line("markers", "huge: needs about 10 GB of memory; select with -m huge")
-
-
 def pytest_report_header():
     return f"fastact {fa.__version__}: {fa.backend()} back end, {fa.get_num_threads()} threads"
-
-
-def pytest_collection_modifyitems(config, items):
-    if "huge" not in config.getoption("markexpr"):
-        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("huge")])
-        items[:] = [i for i in items if not i.get_closest_marker("huge")]
 
 
 @pytest.fixture

@@ -30,6 +30,13 @@
         FOR_EACH_STRIDE(T, T value = (T)encode(from[i]); memcpy(to + at, &value, sizeof value);)   \
         break;
 
+/* Reversed and every-other views are common, and a constant stride lets the compiler vectorise. */
+#define READ_STEPPING(step)                                                                        \
+    if (type == REAL_TYPE && stride == step * REAL_SIZE && (uintptr_t)from % sizeof(real) == 0) {  \
+        for (ptrdiff_t i = 0; i < count; i++) to[i] = ((const real *)from)[i * step];              \
+        return;                                                                                    \
+    }
+
 OUTLINE void read_native(real *restrict to, const char *restrict from, fa_type type,
                          ptrdiff_t stride, ptrdiff_t count) {
 #ifdef V_HAS_HALF
@@ -37,6 +44,8 @@ OUTLINE void read_native(real *restrict to, const char *restrict from, fa_type t
         for (; count >= LANES; count -= LANES, to += LANES, from += 2 * LANES)
             v_store(to, v_load_half(from));
 #endif
+    READ_STEPPING(-1)
+    READ_STEPPING(2)
     switch (type) {
         READ_AS(FA_F32, float, AS_IS)
         READ_AS(FA_F64, double, AS_IS)

@@ -230,7 +230,9 @@ static fa_status loss_and_grad_kernel(const fa_loss_and_grad_args *args) {
         (unsigned)args->unit > FA_UNIT_LINEAR || (unsigned)args->theta.type > FA_F64 ||
         args->grad.type != args->theta.type)
         return FA_BAD_ARGUMENT;
-    fa_weights *w = pack_weights(args->theta, args->x.indptr, args->x.values.rows);
+    fa_weights *w = pack_weights(&(fa_pack_args){.theta = args->theta,
+                                                 .sparse = args->x.indptr != NULL,
+                                                 .one_use_rows = args->x.values.rows});
     real *center = args->center ? allocate_reals(padded(n)) : NULL;
     fa_status status = !w || (args->center && !center) ? FA_NO_MEMORY : FA_OK;
     if (center && !status) {

@@ -60,14 +60,30 @@ static fa_status write_top(const score_block *b, int unit, fa_array out, int64_t
     return status;
 }
 
-static fa_status predict_block(const fa_predict_args *args, const score_block *b) {
-    if (args->require_finite && !scores_are_finite(b)) return FA_NOT_FINITE;
+static fa_status write_block(const fa_predict_args *args, int unit, const score_block *b) {
     fa_array out = rows_of(args->out, b->first_row, b->rows);
     if (args->result == FA_BEST)
         return apply_rows(best_rows, scores_of(b), (fa_array){0}, args->indices + b->first_row);
     if (args->result == FA_TOP)
-        return write_top(b, args->unit, out, args->indices + b->first_row * out.cols);
-    return write_result(b, args->unit, args->result, out);
+        return write_top(b, unit, out, args->indices + b->first_row * out.cols);
+    return write_result(b, unit, args->result, out);
+}
+
+/* Two classes' probabilities are the softmax of (0, z). */
+OUTLINE fa_status write_two_classes(const fa_predict_args *args, score_block b) {
+    _Alignas(64) real pairs[2 * MOST_SCORE_ROWS];
+    read_line(pairs + MOST_SCORE_ROWS, (char *)b.z, REAL_TYPE, scores_of(&b).row_stride, b.rows);
+    memset(pairs, 0, (size_t)b.rows * sizeof(real));
+    b.w = &(const fa_weights){.k = 2};
+    b.class_major = true;
+    b.z = pairs;
+    b.z_step = MOST_SCORE_ROWS;
+    return write_block(args, FA_UNIT_SOFTMAX, &b);
+}
+
+static fa_status predict_block(const fa_predict_args *args, const score_block *b) {
+    if (args->require_finite && !scores_are_finite(b)) return FA_NOT_FINITE;
+    return args->two_classes ? write_two_classes(args, *b) : write_block(args, args->unit, b);
 }
 
 typedef struct {
@@ -91,7 +107,9 @@ static fa_status predict_kernel(const fa_predict_args *args) {
     const fa_weights *w = args->weights;
     if (w->precision != REAL_TYPE || (w->form == FORM_SPARSE) != (args->x.indptr != NULL) ||
         w->n != args->x.values.cols || (unsigned)args->result > FA_TOP ||
-        (args->result == FA_TOP && (args->out.cols < 1 || args->out.cols > w->k)))
+        (args->result == FA_TOP &&
+         (args->out.cols < 1 || args->out.cols > w->k + !!args->two_classes)) ||
+        (args->two_classes && w->k != 1))
         return FA_BAD_ARGUMENT;
     ptrdiff_t rows = args->x.values.rows;
     if (rows < 2) return rows ? predict_task(&(predict_job){args, 1}, 0, 1) : FA_OK;

@@ -20,12 +20,15 @@ typedef struct {
     real *stage;
 } score_block;
 
+enum { MOST_SCORE_ROWS = 256 };
+
 /* As many rows as stay in the second-level cache with their scores. Many classes make the product
  * the larger cost, and then a block must be tall enough to pay for reading all the weights. */
 static ptrdiff_t block_rows_for(const fa_weights *w) {
     ptrdiff_t row_bytes = ((w->form == FORM_SPARSE ? 0 : w->n) + w->k) * REAL_SIZE;
     ptrdiff_t budget = w->form == FORM_NARROW ? 32 << 10 : 256 << 10;
-    ptrdiff_t rows = clamp(budget / row_bytes & -LANES, w->form == FORM_NARROW ? 64 : 16, 256);
+    ptrdiff_t rows =
+        clamp(budget / row_bytes & -LANES, w->form == FORM_NARROW ? 64 : 16, MOST_SCORE_ROWS);
     if (w->form == FORM_PANELS || w->k * w->n * REAL_SIZE > 512 << 10)
         rows = most(rows, clamp((8 << 20) / row_bytes & -LANES, 16, ROW_CHUNK));
     return rows;

@@ -63,13 +63,16 @@ static fa_status pack_features(void *context, ptrdiff_t begin, ptrdiff_t end) {
     return FA_OK;
 }
 
-static fa_weights *pack_weights(fa_array theta, bool sparse, ptrdiff_t one_use_rows) {
-    ptrdiff_t k = theta.rows, n = theta.cols - 1,
-              header = padded((ptrdiff_t)sizeof(fa_weights) / 4);
+static fa_weights *pack_weights(const fa_pack_args *args) {
+    bool sparse = args->sparse, is_apart = args->bias.data;
+    ptrdiff_t k = args->theta.rows, n = args->theta.cols - !is_apart,
+              one_use_rows = args->one_use_rows;
+    ptrdiff_t header = padded((ptrdiff_t)sizeof(fa_weights) / 4);
+    fa_array biases = is_apart ? args->bias : cols_of(args->theta, n, 1);
     int form = sparse ? FORM_SPARSE : choose_form(k, n, one_use_rows);
     ptrdiff_t step = form == FORM_DOTS ? line_step(n) : sparse ? sparse_step(k) : panel_width(k);
     ptrdiff_t size = form == FORM_DOTS ? k * step : ceil_div(k, step) * step * n;
-    fa_array w = cols_of(theta, 0, n), lines = sparse ? transposed(w) : w;
+    fa_array w = cols_of(args->theta, 0, n), lines = sparse ? transposed(w) : w;
     bool borrows = one_use_rows && is_direct(lines) &&
                    (sparse || (form == FORM_DOTS && (size > 65536 || one_use_rows <= 64)));
     real *memory = allocate_reals(header + padded(k) + (borrows ? 0 : size));
@@ -83,7 +86,7 @@ static fa_weights *pack_weights(fa_array theta, bool sparse, ptrdiff_t one_use_r
                            bias,
                            borrows ? lines.data : bias + padded(k),
                            borrows ? lines.row_stride / REAL_SIZE : step};
-    read_line(bias, address(theta, 0, n), theta.type, theta.row_stride, k);
+    read_line(bias, biases.data, biases.type, biases.row_stride, k);
     zero_padding(bias, 0, 1, k);
     if (!borrows)
         fa_parallel(pack_features, &(pack_job){packed, w}, ceil_div(n, PACK_FEATURES),
@@ -92,7 +95,7 @@ static fa_weights *pack_weights(fa_array theta, bool sparse, ptrdiff_t one_use_r
 }
 
 static fa_status pack_kernel(const fa_pack_args *args) {
-    if (args->theta.rows < 1 || args->theta.cols < 1) return FA_BAD_ARGUMENT;
-    *args->packed = pack_weights(args->theta, args->sparse, args->one_use_rows);
+    if (args->theta.rows < 1 || args->theta.cols < !args->bias.data) return FA_BAD_ARGUMENT;
+    *args->packed = pack_weights(args);
     return *args->packed ? FA_OK : FA_NO_MEMORY;
 }

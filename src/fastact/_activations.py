@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from fastact._elementwise import activation_ufuncs
 from fastact._rows import (
     LOG_SOFTMAX,
     LOG_SOFTMAX_BACKWARD,
@@ -13,6 +12,7 @@ from fastact._rows import (
     SOFTMAX_BACKWARD,
     row_function,
 )
+from fastact._ufuncs import activation_ufuncs
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike

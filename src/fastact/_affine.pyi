@@ -11,7 +11,9 @@ BEST: int
 TOP: int
 
 class Layer:
-    def __init__(self, theta: Array, unit: str, dtype: type | None, serves: bool) -> None: ...
+    def __init__(
+        self, theta: Array, unit: str, dtype: type | None, serves: bool, bias: Array | None = None
+    ) -> None: ...
     def apply(self, X: Any, result: int, out: Array | None = None, count: int = 0) -> Any: ...
 
 def fused_gradient(

@@ -4,6 +4,7 @@ cimport numpy as cnp
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
+from fastact._results cimport empty_result
 from fastact._views cimport (
     SMALL_CALL, checked, column_of, features_of, is_plain, is_writable_float, matrix_of,
     may_overlap, precision_of, result_number,
@@ -33,19 +34,22 @@ cdef class Layer:
     """Theta and a unit. It packs the weights once for each kind of X that it meets.
 
     It computes in `dtype`, or in X's precision if that is None. A layer that `serves` refuses
-    scores that are not finite; any other is for a single call.
+    scores that are not finite, and gives a lone sigmoid's results for both its classes. One that
+    does not, or whose `bias` is given apart from theta, is for a single call.
     """
 
-    cdef cnp.ndarray theta
+    cdef cnp.ndarray theta, bias
+    cdef Py_ssize_t k, n
     cdef int unit
     cdef fa_type precision
-    cdef bint serves
+    cdef bint serves, is_for_one_call
     cdef fa_weights *packed[2][2]
 
-    def __cinit__(self, cnp.ndarray theta, unit, dtype, bint serves):
-        self.theta, self.unit = theta, UNITS[unit]
+    def __cinit__(self, cnp.ndarray theta, unit, dtype, bint serves, cnp.ndarray bias=None):
+        self.theta, self.bias, self.unit = theta, bias, UNITS[unit]
+        self.k, self.n = theta.shape[0], theta.shape[1] - (bias is None)
         self.precision = -1 if dtype is None else precision_of(np.dtype(dtype).num)
-        self.serves = serves
+        self.serves, self.is_for_one_call = serves, not serves or bias is not None
 
     def __dealloc__(self):
         cdef int i
@@ -59,7 +63,9 @@ cdef class Layer:
         cdef fa_pack_args args
         cdef fa_status status
         if self.packed[precision][sparse] == NULL:
-            args = fa_pack_args(precision, matrix_of(self.theta), sparse, &fresh, one_use_rows)
+            args = fa_pack_args(
+                precision, matrix_of(self.theta), sparse, &fresh, one_use_rows, column_of(self.bias)
+            )
             with nogil:
                 status = fastact.pack(&args)
             checked(status)
@@ -71,18 +77,23 @@ cdef class Layer:
 
     cdef int run(self, fa_predict_args *args, fa_type precision) except -1:
         cdef fa_status status
-        if not self.theta.shape[0]:
+        if not self.k:
             return 0
         args.precision = precision
         args.weights = self.weights(
-            precision, args.x.indptr != NULL, 0 if self.serves else args.x.values.rows
+            precision, args.x.indptr != NULL, args.x.values.rows if self.is_for_one_call else 0
         )
-        if args.x.values.rows * self.theta.shape[0] * self.theta.shape[1] < 16 * SMALL_CALL:
+        if args.x.values.rows * self.k * (self.n + 1) < 16 * SMALL_CALL:
             status = fastact.predict(args)
         else:
             with nogil:
                 status = fastact.predict(args)
         return checked(status)
+
+    cdef Layer narrowed(self, columns):
+        """The same layer for a few of the features, which spares packing the rest."""
+        bias = self.theta[:, -1] if self.bias is None else self.bias
+        return Layer(self.theta[:, columns], "linear", None, False, bias)
 
     def apply(self, X, int result, out=None, Py_ssize_t count=0):
         """Compute one kind of result for a row, a matrix or a Csr.
@@ -94,14 +105,17 @@ cdef class Layer:
         cdef fa_predict_args args
         memset(&args, 0, sizeof(args))
         args.x = features_of(X)
-        if args.x.values.cols != self.theta.shape[1] - 1:
-            _features.refuse_width(args.x.values.cols, self.theta.shape[1] - 1)
+        if args.x.values.cols != self.n:
+            _features.refuse_width(args.x.values.cols, self.n)
         cdef bint is_dense = args.x.indptr == NULL
         cdef cnp.ndarray stored = X if is_dense else X.data
         cdef int number = result_number(stored) if is_dense else X.result_dtype.num
         cdef int ndim = 1 if is_dense and stored.ndim == 1 else 2
         cdef cnp.npy_intp shape[2]
-        shape[:] = [args.x.values.rows, count if result == FA_TOP else self.theta.shape[0]]
+        args.two_classes = (
+            self.k == 1 and self.serves and self.unit == FA_UNIT_SIGMOID and result != FA_SCORES
+        )
+        shape[:] = [args.x.values.rows, count if result == FA_TOP else self.k + args.two_classes]
         cdef cnp.npy_intp *result_shape = shape + 2 - ndim
 
         cdef cnp.ndarray values = None, indices = None
@@ -117,17 +131,21 @@ cdef class Layer:
             ):
                 values = out
         if values is None and result != FA_BEST:
-            values = cnp.PyArray_EMPTY(ndim, result_shape, number, 0)
+            values = empty_result(ndim, result_shape, number)
         if result >= FA_BEST:
-            indices = cnp.PyArray_EMPTY(ndim - (result == FA_BEST), result_shape, cnp.NPY_INT64, 0)
+            indices = empty_result(ndim - (result == FA_BEST), result_shape, cnp.NPY_INT64)
             args.indices = <int64_t *>cnp.PyArray_DATA(indices)
         args.unit, args.result, args.require_finite = self.unit, result, self.serves
         args.out = matrix_of(values)
 
         cdef fa_type precision = precision_of(number) if self.precision < 0 else self.precision
-        cdef fa_status status = self.run(&args, precision)
+        cdef Layer layer = self
+        if self.is_for_one_call and not is_dense and 4 * args.x.nnz < self.n:
+            used, compact = X.compacted()
+            layer, args.x = self.narrowed(used), features_of(compact)
+        cdef fa_status status = layer.run(&args, precision)
         if status == FA_NOT_FINITE and precision == FA_F32:  # finite rows may merely overflow
-            status = self.run(&args, FA_F64)
+            status = layer.run(&args, FA_F64)
         if status:
             _features.check_values(X)
             raise ValueError("X is so large that its scores overflow float64")

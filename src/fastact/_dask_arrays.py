@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import math
+import operator
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
+from uuid import uuid4
 
-import dask
 import dask.array as da
 import numpy as np
+from dask.highlevelgraph import HighLevelGraph
+from dask.task_spec import Alias, DataNode, Task, TaskRef
 
 from fastact._features import as_features, check_values, refuse_width
 from fastact._runtime import keep_to_own_thread
@@ -72,19 +76,24 @@ def map_rows(method: Callable[[Any, Any], Any], model: Any, X: Any, width: int) 
         refuse_width(X.shape[1], width)
     sample = method(model, np.zeros((0, width), X.dtype) if isinstance(X, da.Array) else X._meta)
     blocks, lengths = row_blocks(X)
-    shared, starts = dask.delayed(model, traverse=False), np.cumsum([0, *lengths[:-1]]).tolist()
-    parts = [
-        dask.delayed(_apply)(method, shared, block, start)
-        for block, start in zip(blocks, starts, strict=True)
-    ]
+    name, starts = f"fastact-{uuid4().hex}", np.cumsum([0, *lengths[:-1]]).tolist()
+    # As a node of its own, the model travels to each worker once.
+    layer: dict[Any, Any] = {name: DataNode(name, partial(_apply, method, model))}
+    keys = [(f"{name}-results", i) for i in range(len(blocks))]
+    for key, block, start in zip(keys, blocks, starts, strict=True):
+        layer[key] = Task(key, operator.call, TaskRef(name), TaskRef(block.key), start)
 
-    def assemble(pieces: list[Any], like: Any) -> Any:
-        arrays = [
-            da.from_delayed(piece, (length, *like.shape[1:]), like.dtype, meta=like)
-            for piece, length in zip(pieces, lengths, strict=True)
-        ]
-        return da.concatenate(arrays)
+    def assemble(like: Any, part: int | None) -> Any:
+        own = f"{name}-{part}"
+        tasks = {}
+        for i, key in enumerate(keys):
+            at = (own, i, *[0] * (like.ndim - 1))
+            tasks[at] = (
+                Alias(at, key) if part is None else Task(at, operator.getitem, TaskRef(key), part)
+            )
+        graph = HighLevelGraph.from_collections(own, layer | tasks, blocks)
+        return da.Array(graph, own, (tuple(lengths), *zip(like.shape[1:])), meta=like)
 
     if isinstance(sample, tuple):
-        return tuple(assemble([part[i] for part in parts], like) for i, like in enumerate(sample))
-    return assemble(parts, sample)
+        return tuple(assemble(like, part) for part, like in enumerate(sample))
+    return assemble(sample, None)

@@ -10,7 +10,8 @@ import numpy as np
 from numpy import ndarray
 
 from fastact._affine import BEST, LOG_PROBABILITIES, PROBABILITIES, SCORES, TOP, Layer
-from fastact._arrays import Array, as_integer, check_finite, is_instance
+from fastact._arrays import Array, as_integer, check_finite
+from fastact._estimators import theta_and_unit
 from fastact._features import check_column_names, column_names, is_dask
 from fastact._labels import as_label_vector
 from fastact._limits import check_theta_size
@@ -21,8 +22,10 @@ if TYPE_CHECKING:
 
     from fastact._report import Report
 
-# Past this, a bias is cancelling large products, and float32 would leave few digits of the score.
-LARGEST_FLOAT32_BIAS = 128.0
+
+def is_cancelling(bias: Array) -> bool:
+    """A large bias offsets large products, and float32 would leave few digits of the score."""
+    return bool(np.abs(bias).max() > 128)
 
 
 def _frozen(a: Array) -> Array:
@@ -39,13 +42,12 @@ class Model:
     results have no row axis.
     """
 
-    __slots__ = ("_layer", "_report", "_scorer", "classes", "feature_names", "theta", "unit")
+    __slots__ = ("_layer", "_report", "classes", "feature_names", "theta", "unit")
     theta: Array
     unit: str
     classes: Array | None
     feature_names: tuple[str, ...] | None
     _report: Report | None
-    _scorer: Layer
     _layer: Layer
 
     def __init__(
@@ -72,19 +74,14 @@ class Model:
         if names is not None and (len(names) != n or isinstance(feature_names, str)):
             raise ValueError(f"feature_names must be {n} names, one for each of theta's features")
 
-        in_float64 = largest > 1e30 or (np.abs(own[:, -1]).max() > LARGEST_FLOAT32_BIAS)
-        precision = np.float64 if in_float64 else None
-        scorer = layer = Layer(own, unit, precision, True)
-        if unit == "sigmoid" and k == 1:  # the two columns are the softmax of (0, z)
-            layer = Layer(np.vstack([np.zeros_like(own), own]), "softmax", precision, True)
+        in_float64 = largest > 1e30 or is_cancelling(own[:, -1])
         fields = {
             "theta": own,
             "unit": str(unit),
             "classes": _as_classes(classes, unit, k),
             "feature_names": names,
             "_report": None,
-            "_scorer": scorer,
-            "_layer": layer,
+            "_layer": Layer(own, unit, np.float64 if in_float64 else None, True),
         }
         for name, value in fields.items():
             object.__setattr__(self, name, value)
@@ -110,7 +107,7 @@ class Model:
         """Return the scores: (m, k), or (m,) when theta has one row."""
         if type(X) is not ndarray and self._is_lazy(X):
             return self._lazily(Model.decision_function, X)
-        scores = self._scorer.apply(X, SCORES)
+        scores = self._layer.apply(X, SCORES)
         return scores if len(self.theta) > 1 else scores[..., 0][()]
 
     def predict(self, X: Any) -> Any:
@@ -119,8 +116,8 @@ class Model:
             return self.decision_function(X)
         if type(X) is not ndarray and self._is_lazy(X):
             return self._lazily(Model.predict, X)
-        if self.classes is None or (self.unit == "sigmoid" and self._layer is self._scorer):
-            return (self._scorer.apply(X, SCORES) > 0).astype(np.int64)
+        if self.classes is None or (self.unit == "sigmoid" and len(self.theta) > 1):
+            return (self._layer.apply(X, SCORES) > 0).astype(np.int64)
         best = self._layer.apply(X, BEST)
         return self.classes.take(best) if best.ndim else self.classes[int(best)]
 
@@ -171,32 +168,7 @@ class Model:
     @classmethod
     def from_sklearn(cls, estimator: Any) -> Model:
         """Convert a fitted LogisticRegression, Ridge or LinearRegression."""
-        if is_instance(estimator, "fastact.sklearn", "LogisticRegression") or is_instance(
-            estimator, "sklearn.linear_model", "LogisticRegression", "LogisticRegressionCV"
-        ):
-            unit = "softmax"
-        elif is_instance(estimator, "sklearn.linear_model", "Ridge", "RidgeCV", "LinearRegression"):
-            unit = "linear"
-        else:
-            raise TypeError(
-                "estimator must be a LogisticRegression, Ridge or LinearRegression, "
-                f"not {type(estimator).__name__}"
-            )
-        if not hasattr(estimator, "coef_"):
-            raise ValueError("estimator is not fitted")
-        coef = estimator.coef_
-        weights = np.atleast_2d(coef.toarray() if hasattr(coef, "toarray") else coef)
-        bias = np.broadcast_to(np.asarray(estimator.intercept_, weights.dtype), len(weights))
-        theta = np.column_stack([weights, bias])
-        # scikit-learn before 1.8 has two more ways to turn scores into probabilities.
-        scheme = getattr(estimator, "multi_class", None)
-        if unit == "softmax" and len(theta) == 1:
-            unit, theta = "sigmoid", theta * (2 if scheme == "multinomial" else 1)
-        elif unit == "softmax" and (
-            scheme == "ovr"
-            or (scheme != "multinomial" and getattr(estimator, "solver", "") == "liblinear")
-        ):
-            raise ValueError("estimator is one-vs-rest, so its probabilities are not a softmax")
+        theta, unit = theta_and_unit(estimator)
         return cls(
             theta,
             unit=unit,

@@ -1,15 +1,16 @@
-"""Row functions over any axes of an array: from n dimensions to the C core's three."""
+"""Row functions over any axes of an array."""
 
 cimport numpy as cnp
 from cpython.long cimport PyLong_AsLongAndOverflow
 from cpython.object cimport PyObject
 from libc.stdint cimport int64_t, uint64_t
-from libc.stdlib cimport llabs
-from libc.string cimport memcmp, memset
+from libc.string cimport memset
 
+from fastact._axes cimport MAX_DIMS, OPERANDS, REDUCED, dimension, kept_dimensions, run_outer
+from fastact._results cimport empty_like, empty_result, unwrapped
 from fastact._views cimport (
-    SMALL_CALL, checked, empty_result, is_plain, is_writable_float, may_overlap, precision_of,
-    result_number, type_of, unwrapped,
+    SMALL_CALL, checked, is_plain, is_writable_float, joint_number, overwrites, precision_of,
+    result_number, type_of,
 )
 from fastact.c_api cimport (
     FA_CROSS_ENTROPY, FA_LOG_SOFTMAX, FA_LOG_SOFTMAX_BACKWARD, FA_LOGSUMEXP, FA_SOFTMAX,
@@ -30,15 +31,7 @@ SOFTMAX_BACKWARD = FA_SOFTMAX_BACKWARD
 LOG_SOFTMAX_BACKWARD = FA_LOG_SOFTMAX_BACKWARD
 
 cdef enum:
-    MAX_DIMS = 64
     LONG_ROW = 8192
-
-cdef enum:
-    X, Y, WHERE, OUT, REDUCED, OPERANDS
-
-ctypedef struct dimension:
-    Py_ssize_t size
-    Py_ssize_t strides[OPERANDS]
 
 
 cdef uint64_t axis_set(object axis, int ndim) except? 0:
@@ -78,13 +71,7 @@ cdef cnp.ndarray input_for(cnp.ndarray a, uint64_t axes, cnp.ndarray written):
     """The array itself, or a copy if it has no rows or writing the result would change it."""
     if a is None:
         return None
-    cdef bint clashes = written is not None and may_overlap(a, written) and not (
-        cnp.PyArray_DATA(a) == cnp.PyArray_DATA(written)
-        and type_of(a) == type_of(written)
-        and cnp.PyArray_SAMESHAPE(a, written)
-        and not memcmp(a.strides, written.strides, a.ndim * sizeof(cnp.npy_intp))
-    )
-    if spans_one_line(a, axes) and not clashes:
+    if spans_one_line(a, axes) and not overwrites(written, a):
         return a
     cdef cnp.ndarray copy = empty_with_lines(a, axes, a.dtype)
     cnp.PyArray_CopyInto(copy, a)
@@ -109,70 +96,14 @@ cdef cnp.ndarray empty_reduced(cnp.ndarray x, uint64_t axes, bint keepdims, int 
         if keepdims or not axes >> axis & 1:
             shape[ndim] = 1 if axes >> axis & 1 else x.shape[axis]
             ndim += 1
-    return cnp.PyArray_EMPTY(ndim, shape, number, 0)
+    return empty_result(ndim, shape, number)
 
 
-cdef int kept_dimensions(
-    PyObject **arrays, uint64_t axes, bint in_c_order, dimension *line, dimension *kept
-) noexcept:
-    """Describe a row, and the other axes from the outermost in, merged where they can be."""
-    cdef cnp.ndarray x = <cnp.ndarray>arrays[X], a
-    cdef int count = 0, reduced_axis = 0, axis, i, at
-    cdef dimension found
-    memset(line, 0, sizeof(dimension))
-    line.size = 1
-    for axis in range(x.ndim):
-        found.size = x.shape[axis]
-        for i in range(OPERANDS):
-            a = <cnp.ndarray>arrays[i]
-            if a is None or (i == REDUCED and axes >> axis & 1):
-                found.strides[i] = 0
-            else:
-                found.strides[i] = a.strides[axis if a.ndim == x.ndim else reduced_axis]
-        reduced_axis += not axes >> axis & 1
-        if found.size != 1 and axes >> axis & 1:
-            found.size *= line.size
-            line[0] = found
-        elif found.size != 1:
-            at = count
-            while at and not in_c_order:
-                if llabs(kept[at - 1].strides[X]) >= llabs(found.strides[X]):
-                    break
-                kept[at] = kept[at - 1]
-                at -= 1
-            kept[at] = found
-            count += 1
-    at = 0
-    for axis in range(1, count):
-        for i in range(OPERANDS):
-            if kept[at].strides[i] != kept[axis].strides[i] * kept[axis].size:
-                at += 1
-                break
-        else:
-            kept[axis].size *= kept[at].size
-        kept[at] = kept[axis]
-    return at + 1 if count else 0
-
-
-cdef fa_status run_outer(
-    fa_rows_args *args, fa_array **views, const dimension *outer, int count
-) noexcept nogil:
-    """Loop over the dimensions that the C core has no room for."""
-    cdef fa_status status = 0
-    cdef int i
-    if count <= 0:
-        status = fastact.rows(args)
-        if args.labels:
-            args.labels += args.x.batches * args.x.rows
-        return status
-    for _ in range(outer.size):
-        status |= run_outer(args, views, outer + 1, count - 1)
-        for i in range(OPERANDS):
-            if views[i].data:
-                views[i].data = <char *>views[i].data + outer.strides[i]
-    for i in range(OPERANDS):
-        if views[i].data:
-            views[i].data = <char *>views[i].data - outer.size * outer.strides[i]
+cdef fa_status run_next_rows(void *context) noexcept nogil:
+    cdef fa_rows_args *args = <fa_rows_args *>context
+    cdef fa_status status = fastact.rows(args)
+    if args.labels:
+        args.labels += args.x.batches * args.x.rows
     return status
 
 
@@ -208,7 +139,7 @@ cdef int run(
         status = fastact.rows(args)
     else:
         with nogil:
-            status = run_outer(args, views, kept + 2, count - 2)
+            status = run_outer(run_next_rows, args, views, kept + 2, count - 2)
     return checked(status)
 
 
@@ -224,9 +155,7 @@ def row_function(int function, x, dy, axis, where, temperature, bint keepdims, o
         x, where = _arrays.with_inclusion(x, where)
     if type(temperature) is not float or not <double>temperature > 0:
         temperature = _arrays.valid_temperature(temperature)
-    cdef int number = result_number(x)
-    if dy is not None and result_number(dy) != number:
-        number = np.promote_types(*map(_arrays.result_dtype, (x.dtype, dy.dtype))).num
+    cdef int number = joint_number(x, dy)
     args.function, args.precision, args.temperature = function, precision_of(number), temperature
     cdef uint64_t axes = axis_set(axis, (<cnp.ndarray>x).ndim)
 
@@ -247,7 +176,7 @@ def row_function(int function, x, dy, axis, where, temperature, bint keepdims, o
         if x is not given and is_writable_float(x) and cnp.PyArray_TYPE(x) == number:
             result = x
         else:
-            result = empty_result(x, number)
+            result = empty_like(x, number)
             if not spans_one_line(result, axes):
                 result = empty_with_lines(x, axes, result.dtype)
     if out is None and not reduces and result is not x and number != cnp.NPY_FLOAT16:
@@ -283,7 +212,7 @@ def cross_entropy(
         ignored = ignore_index
         args.ignored_label = &ignored
     cdef cnp.ndarray losses = empty_reduced(logits, axes, False, number)
-    cdef cnp.ndarray grad = empty_result(logits, number) if with_grad else None
+    cdef cnp.ndarray grad = empty_like(logits, number) if with_grad else None
     if run(&args, axes, logits, targets, None, grad, losses):
         return None
     return unwrapped(losses), grad

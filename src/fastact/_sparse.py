@@ -53,6 +53,14 @@ class Csr:
                 f"X is a sparse matrix with indices out of range in {line_name} {offset + line}"
             )
 
+    def compacted(self) -> tuple[Array, Csr]:
+        """Each entry's column, and the same rows with every entry in a column of its own."""
+        self.check_indices()
+        used, count = self.entries, self.entries.stop - self.entries.start
+        own, shape = np.arange(count, dtype=self.indices.dtype), (self.shape[0], count)
+        rows = Csr(self.data[used], own, self.indptr - used.start, shape, self.result_dtype)
+        return self.indices[used], rows
+
     def column_moments(self, weights: Array | None, center: Array) -> Array:
         """Two rows: each column's weighted distances from `center`, and their squares, summed."""
         sums = np.zeros((self.shape[1], 4))

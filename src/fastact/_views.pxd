@@ -2,17 +2,13 @@
 # through NumPy's C API, because a memoryview needs a fixed type and costs more than a small call.
 
 cimport numpy as cnp
+from libc.string cimport memcmp
 
 from fastact.c_api cimport (
     FA_BAD_ARGUMENT, FA_BOOL, FA_F16, FA_F32, FA_F64, FA_I8, FA_I16, FA_I32, FA_I64, FA_NO_MEMORY,
     FA_SWAPPED, fa_array, fa_features, fa_status, fa_type,
 )
 
-
-cdef extern from "numpy/arrayobject.h":
-    object PyArray_ToScalar(void *data, cnp.ndarray a)
-    object PyArray_NewLikeArray(cnp.ndarray like, cnp.NPY_ORDER order, void *stolen, int subclass)
-    void *new_descriptor "PyArray_DescrFromType"(int number)
 
 cdef enum:
     # Under this many entries, releasing the GIL would cost more than the work.
@@ -49,21 +45,20 @@ cdef inline int result_number(cnp.ndarray a) noexcept:
     return number if number == cnp.NPY_FLOAT or number == cnp.NPY_FLOAT16 else cnp.NPY_DOUBLE
 
 
+cdef inline int joint_number(cnp.ndarray a, cnp.ndarray b) noexcept:
+    """The wider of the two result types. `b` may be None."""
+    cdef int first = result_number(a), second = first if b is None else result_number(b)
+    if first == second:
+        return first
+    return cnp.NPY_DOUBLE if first == cnp.NPY_DOUBLE or second == cnp.NPY_DOUBLE else cnp.NPY_FLOAT
+
+
 cdef inline fa_type precision_of(int number) noexcept:
     return FA_F64 if number == cnp.NPY_DOUBLE else FA_F32
 
 
 cdef inline bint is_writable_float(cnp.ndarray a) noexcept:
     return 0 <= type_of(a) <= FA_F16
-
-
-cdef inline cnp.ndarray empty_result(cnp.ndarray like, int number):
-    return PyArray_NewLikeArray(like, cnp.NPY_KEEPORDER, new_descriptor(number), 0)
-
-
-cdef inline object unwrapped(cnp.ndarray a):
-    """A scalar in place of a 0-d array, as NumPy's functions give."""
-    return a if a is None or a.ndim else PyArray_ToScalar(cnp.PyArray_DATA(a), a)
 
 
 cdef inline fa_array matrix_of(cnp.ndarray a) noexcept:
@@ -115,6 +110,16 @@ cdef inline bint may_overlap(cnp.ndarray a, cnp.ndarray b) noexcept:
     memory_bounds(a, &bounds[0], &bounds[1])
     memory_bounds(b, &bounds[2], &bounds[3])
     return bounds[0] < bounds[3] and bounds[2] < bounds[1]
+
+
+cdef inline bint overwrites(cnp.ndarray written, cnp.ndarray read) noexcept:
+    """Whether the two share memory other than entry for entry. Either may be None."""
+    return written is not None and read is not None and may_overlap(read, written) and not (
+        cnp.PyArray_DATA(read) == cnp.PyArray_DATA(written)
+        and type_of(read) == type_of(written)
+        and cnp.PyArray_SAMESHAPE(read, written)
+        and not memcmp(read.strides, written.strides, read.ndim * sizeof(cnp.npy_intp))
+    )
 
 
 cdef inline int checked(fa_status status) except -1:

@@ -58,6 +58,7 @@ cdef extern from "fastact_python.h" nogil:
         int sparse
         fa_weights **packed
         Py_ssize_t one_use_rows
+        fa_array bias
 
     ctypedef struct fa_predict_args:
         fa_type precision
@@ -66,6 +67,7 @@ cdef extern from "fastact_python.h" nogil:
         int unit, result, require_finite
         fa_array out
         int64_t *indices
+        int two_classes
 
     ctypedef struct fa_loss_and_grad_args:
         fa_type precision

@@ -14,13 +14,17 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
 from fastact import Model, fit
-from fastact._model import with_report
+from fastact._affine import BEST, LOG_PROBABILITIES, PROBABILITIES, SCORES, Layer
+from fastact._model import is_cancelling, with_report
 
 __all__ = ["LogisticRegression"]
 
 _SPARSE_FORMATS = ("csr", "csc")
 # fastact finds NaN and inf itself, in the pass that it makes over X anyway.
 _VALIDATION = {"accept_sparse": _SPARSE_FORMATS, "ensure_all_finite": False}
+# Past this size, comparing coef_ for edits would cost more than its packed copy saves.
+_MOST_COMPARED = 1 << 14
+_FEW_ROWS = 32
 
 
 class _Snapshot:
@@ -31,7 +35,6 @@ class _Snapshot:
         self.classes = np.asarray(model.classes)
         self.labels = self.classes.tolist()
         self.parts = {"coef_": model.theta[:, :-1], "intercept_": model.theta[:, -1]}
-        self.n_features = model.theta.shape[1] - 1
 
     def __reduce__(self) -> tuple[type[Self], tuple[Model]]:
         return type(self), (self.model,)
@@ -91,8 +94,8 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     Notes
     -----
     Predictions follow edits to `coef_`, `intercept_` and `classes_`, in place or not. Once
-    `coef_` has been read, that costs each prediction a comparison of all the coefficients.
-    Calls on `model_` itself do not pay it.
+    `coef_` has been read, each prediction therefore reads it again. `model_` is fixed, so calls
+    on it are a little quicker.
     """
 
     _parameter_constraints: ClassVar[dict[str, list[object]]] = {
@@ -194,23 +197,21 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def decision_function(self, X: Any) -> NDArray[Any]:
         """Return the scores: (n_samples, n_classes), or (n_samples,) for two classes."""
-        model, rows = self._prepare(X)
-        return np.asarray(model.decision_function(rows))
+        scores = self._apply(X, SCORES)
+        return scores if scores.shape[1] > 1 else scores[:, 0]
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return the most probable label of each row."""
-        model, rows = self._prepare(X)
-        return np.asarray(model.predict(rows))
+        best = self._apply(X, BEST)
+        return np.asarray(self.classes_).take(best)
 
     def predict_proba(self, X: Any) -> NDArray[Any]:
         """Return probabilities, with columns in the order of `classes_`."""
-        model, rows = self._prepare(X)
-        return np.asarray(model.predict_proba(rows))
+        return self._apply(X, PROBABILITIES)
 
     def predict_log_proba(self, X: Any) -> NDArray[Any]:
         """Return log-probabilities, which stay finite where the probabilities underflow."""
-        model, rows = self._prepare(X)
-        return np.asarray(model.predict_log_proba(rows))
+        return self._apply(X, LOG_PROBABILITIES)
 
     def __sklearn_is_fitted__(self) -> bool:
         attributes = self.__dict__
@@ -242,9 +243,38 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             snapshot = self._snapshot = _Snapshot(model)
         return snapshot
 
-    def _prepare(self, X: Any) -> tuple[Model, Any]:
-        """Return the model and its input, validating only what is not plainly valid."""
-        snapshot = self._current()
+    def _apply(self, X: Any, result: int) -> NDArray[Any]:
+        coef = self.__dict__.get("coef_")
+        if type(coef) is np.ndarray and coef.size > _MOST_COMPARED and self._is_plain(coef):
+            rows, bias = self._as_rows(X, coef.shape[1]), self.intercept_
+            # Few rows are quicker to widen than the weights are to narrow.
+            is_wide = (coef.dtype == np.float64 and rows.shape[0] <= _FEW_ROWS) or is_cancelling(
+                bias
+            )
+            layer = Layer(coef, _unit_for(len(coef)), np.float64 if is_wide else None, True, bias)
+            try:
+                values = layer.apply(rows, result)
+            except ValueError:
+                self._current()  # names the fault, if it lies in the coefficients
+                raise
+        else:
+            model = self._current().model
+            values = model._layer.apply(self._as_rows(X, model.theta.shape[1] - 1), result)
+        return np.asarray(values)
+
+    def _is_plain(self, coef: NDArray[Any]) -> bool:
+        """Whether the fitted attributes can be used as they stand."""
+        bias, k = getattr(self, "intercept_", None), len(coef)
+        return (
+            type(bias) is np.ndarray
+            and (coef.ndim, bias.shape) == (2, (k,))
+            and coef.dtype.char in "fd"
+            and bias.dtype.char in "fd"
+            and len(getattr(self, "classes_", ())) == max(k, 2)
+        )
+
+    def _as_rows(self, X: Any, n_features: int) -> Any:
+        """Validate only what is not plainly valid."""
         names = self.__dict__.get("feature_names_in_")
         rows = None
         if names is None:
@@ -255,11 +285,11 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if (
             rows is None
             or rows.dtype.kind not in "fiu"
-            or rows.shape[1:] != (snapshot.n_features,)
+            or rows.shape[1:] != (n_features,)
             or rows.shape[0] == 0
         ):
             rows = validate_data(self, X, reset=False, **_VALIDATION)
-        return snapshot.model, rows
+        return rows
 
 
 def _unit_for(theta_rows: int) -> str:

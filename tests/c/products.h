@@ -62,8 +62,8 @@ static void check_products(fa_type type, ptrdiff_t m, ptrdiff_t n, ptrdiff_t k) 
         fa_array grad = matrix(type, k, n + 1, false), out = matrix(type, m, k, false);
         double got = 0, worst = 0;
         fa_weights *weights = NULL;
-        fa_status status =
-            fa_pack(&(fa_pack_args){type, theta, form == 2, &weights, form == 1 ? m : 0});
+        fa_status status = fa_pack(
+            &(fa_pack_args){type, theta, form == 2, &weights, .one_use_rows = form == 1 ? m : 0});
         status |= fa_loss_and_grad(&(fa_loss_and_grad_args){.precision = type,
                                                             .theta = theta,
                                                             .grad = grad,

@@ -1,0 +1,3 @@
+import numpy as np
+
+def activation_ufuncs(name: str, formula: str) -> tuple[np.ufunc, np.ufunc]: ...
