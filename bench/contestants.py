@@ -209,7 +209,7 @@ def loss_and_grad(theta: Array, X: Array, y: Array, unit: str = "softmax") -> Ca
         arrays = (X, y, W, bias)
         steps: tuple[Any, Any] = (getattr(formulas, name), formulas.linear)
         calls[f"numpy{suffix}"] = partial(composed, np, *steps, *arrays)
-        if torch and min(X.strides) >= 0 and X.dtype == theta.dtype:
+        if torch and isinstance(X, np.ndarray) and min(X.strides) >= 0 and X.dtype == theta.dtype:
             steps = (partial(_torch_loss, name), lambda X, W, b: torch.addmm(b, X, W))
             calls[f"torch{suffix}"] = partial(
                 composed, torch, *steps, *map(torch.from_numpy, arrays)

@@ -87,9 +87,11 @@ def _features(kind: str, m: int, n: int, rng: np.random.Generator) -> Any:
     return X
 
 
-def generated(kind: str, m: int, n: int, k: int, l2: float = 1.0, unit: str = "softmax") -> Problem:
+def generated(
+    kind: str, m: int, n: int, k: int, l2: float = 1.0, unit: str = "softmax", seed: Any = 0
+) -> Problem:
     """Features of one kind, with targets drawn from a linear model of them."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     X = _features(kind, m, n, rng)
     z = X @ rng.standard_normal((n, k))
     z = 4 * (z - z.mean(0)) / z.std(0)

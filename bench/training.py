@@ -19,9 +19,7 @@ from .problems import Problem, catalogue
 PROMISED_DISTANCE = 1e-5
 
 
-def _contest(
-    _: Generator, load: Callable[[], Problem], tuned: dict[str, Any], threads: int
-) -> Cell:
+def contest(_: Generator, load: Callable[[], Problem], tuned: dict[str, Any], threads: int) -> Cell:
     problem, best = load(), tuned["optimum"]
     peer = tuned["peer"][str(min(threads, len(tuned["peer"])))]
     label = "{library} {solver}".format(**peer)
@@ -65,6 +63,6 @@ def run(harness: Harness) -> None:
         if harness.options.tune:
             tuning.tune(group, name, load(), harness.threads)
         elif tuned and {peer["library"] for peer in tuned["peer"].values()} <= {*tuning.LIBRARIES}:
-            harness.cell(group, name, _contest, load, tuned, harness.threads)
+            harness.cell(group, name, contest, load, tuned, harness.threads)
         else:
             print(f"{group} {name}: skipped, no installed peer is tuned for it; run with --tune")

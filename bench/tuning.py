@@ -124,11 +124,8 @@ def saved_settings() -> dict[str, Any]:
     return json.loads(SETTINGS_FILE.read_text())
 
 
-def tune(group: str, name: str, problem: Problem, threads: int) -> None:
-    """Search every solver, and save the problem's optimum and the trials worth keeping."""
-    print(f"tuning {group} {name}", flush=True)
-    best = REFERENCE_OPTIMA[name] if group == "reference" else optimum(problem)
-    limit = 90.0 if name == "fashion-mnist" else 20.0 if group == "reference" else 8.0
+def search(problem: Problem, best: float, limit: float, threads: int) -> dict[str, Any]:
+    """Try every solver for up to `limit` seconds a fit, given the optimum `best`."""
     ladders: list[list[Trial]] = []
     for library, solver in _solvers(problem):
         start = {"library": library, "solver": solver, "threads": 1, "tol": LOOSEST[library]}
@@ -147,14 +144,21 @@ def tune(group: str, name: str, problem: Problem, threads: int) -> None:
                 for setting in (start, start | {"blas": 1}):
                     trials += _trials(problem, best, setting, min(limit, slowest_hope))
         chosen[str(count)] = _fastest(trials, near)
-    entry: dict[str, Any] = {"optimum": best, "peer": chosen}
-    if group == "reference":
-        entry["curves"] = {
-            "{library} {solver}".format(**ladder[0]): [
-                [t["seconds"], t["distance"]] for t in ladder
-            ]
-            for ladder in ladders
-        }
+    curves = {
+        "{library} {solver}".format(**ladder[0]): [[t["seconds"], t["distance"]] for t in ladder]
+        for ladder in ladders
+    }
+    return {"optimum": best, "peer": chosen, "curves": curves}
+
+
+def tune(group: str, name: str, problem: Problem, threads: int) -> None:
+    """Save the problem's optimum and its best peers."""
+    print(f"tuning {group} {name}", flush=True)
+    best = REFERENCE_OPTIMA[name] if group == "reference" else optimum(problem)
+    limit = 90.0 if name == "fashion-mnist" else 20.0 if group == "reference" else 8.0
+    entry = search(problem, best, limit, threads)
+    if group != "reference":
+        del entry["curves"]
     settings = saved_settings() | {f"{group} {name}": entry}
     lines = (f"{json.dumps(key)}: {json.dumps(value)}" for key, value in sorted(settings.items()))
     SETTINGS_FILE.write_text("{\n" + ",\n".join(lines) + "\n}\n")
