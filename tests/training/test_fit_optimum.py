@@ -195,3 +195,57 @@ def test_coefficients_match_scikit_learn(unit, fit_intercept):
     ).theta
     assert_allclose(theta[:, :-1], np.atleast_2d(peer.coef_), atol=2e-5)
     assert_allclose(theta[:, -1], peer.intercept_, atol=2e-5 if fit_intercept else 0)
+
+
+@pytest.mark.parametrize("container", [np.asarray, np.float32, sparse.csr_array])
+@pytest.mark.parametrize("sentinel", [-1e5, 9999999.0, 1e15, 3e38])
+@pytest.mark.parametrize(
+    ("unit", "k", "m"), [("sigmoid", 1, 1000), ("softmax", 4, 300), ("sigmoid", 1, 100_000)]
+)
+def test_an_outlier_does_not_hide_its_column(unit, k, m, sentinel, container):
+    X, y = make_problem(unit, m=m, n=3, k=k)
+    clean = fa.fit(X, y, unit=unit)
+    # With the label that the clean model gives it, the new row leaves the optimum as it was.
+    row = np.array([[0, sentinel, 0]])
+    rows = container(np.vstack([X[:7], row, X[7:]]))
+    model = fa.fit(rows, np.insert(y, 7, clean.predict(row)), unit=unit)
+    assert model.report.converged
+    assert model.report.objective == pytest.approx(optimum(X, y, unit=unit), rel=1e-5)
+
+
+@pytest.mark.parametrize("column", range(4))
+@pytest.mark.parametrize("row", [0, 75, 149])
+def test_an_outlier_that_holds_the_optimum_back(row, column):
+    X, y = datasets.load_iris(return_X_y=True)
+    X[row, column] = 999999
+    check_default_fit(X, y)
+
+
+def test_a_missing_value_code_that_goes_with_one_class():
+    X, y = make_problem("sigmoid", m=2000, n=3)
+    clean = fa.fit(X, y, unit="sigmoid")
+    coded = np.tile([99999999.0, 0, 0], (700, 1))
+    model = fa.fit(np.vstack([X, coded]), np.append(y, clean.predict(coded)), unit="sigmoid")
+    assert model.report.objective == pytest.approx(optimum(X, y, unit="sigmoid"), rel=1e-5)
+
+
+@pytest.mark.parametrize("l2", [0.0, 1.0])
+def test_timestamps_with_no_intercept(l2):
+    X, y = three_blobs()
+    check_default_fit(X + np.array([1.7e9, 1.7e9, 0]), y, l2=l2, fit_intercept=False)
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(("unit", "k"), HEADS)
+def test_powers_of_one_column(unit, k, container):
+    rng = np.random.default_rng(3)
+    X = rng.uniform(size=(1500, 1)) ** np.arange(1, 12)
+    y = draw_targets(rng, np.linalg.qr(X)[0], unit, k, signal=1)
+    check_default_fit(container(X), y, unit=unit, l2=0.0)
+
+
+def test_one_separable_label_among_several_is_reported():
+    X, y = three_blobs()
+    with pytest.warns(fa.ConvergenceWarning, match="separable"):
+        model = fa.fit(X, np.column_stack([y > 0, X[:, 0] > 0]), unit="sigmoid", l2=0)
+    assert not model.report.converged

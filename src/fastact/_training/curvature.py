@@ -13,8 +13,9 @@ import numpy as np
 from fastact._arrays import Array
 from fastact._features import Features
 from fastact._training import _kernels
+from fastact._training.basis import Basis
 from fastact._training.problem import Frame, Problem, probabilities
-from fastact._training.rows import Block
+from fastact._training.rows import Block, over_parts
 
 
 class Kind(IntEnum):
@@ -26,8 +27,9 @@ class Kind(IntEnum):
     FULL = 3
 
 
-# A pivot under this share of its diagonal entry has too few digits left in float32.
+# A pivot under this share of its diagonal entry has too few digits left.
 LEAST_FLOAT32_PIVOT = 1e-4
+LEAST_FLOAT64_PIVOT = 1e-10
 DAMPING: dict[type, float] = {np.float32: 1e-6, np.float64: 1e-13}
 
 
@@ -77,14 +79,22 @@ def curvature_sums(
     block: Block,
     frame: Frame,
     theta: Array,
-    scale: Array,
+    axes: Array | Basis,
     kind: Kind,
     share: float,
     softening: float,
     dtype: type,
 ) -> tuple[Array, Array]:
-    """A part's stack of matrices, from `share` of its rows, and each class's total curvature."""
-    m = len(block.y)
+    """A part's stack of matrices, from `share` of its rows, and each class's total curvature.
+
+    `axes` is each column's scale, or a basis to use in place of the columns.
+    """
+    m, n = block.X.shape
+    X: Features
+    if isinstance(axes, Basis):
+        X, center, scale = axes.coordinates(block, frame.center), np.zeros(n), np.ones(n)
+    else:
+        X, center, scale = block.X, frame.center, axes
     if frame.unit == "linear":
         p = by_class = np.ones((frame.k, m))
     else:
@@ -102,7 +112,7 @@ def curvature_sums(
         factors = np.sqrt(by_class.ravel()[chosen] * boost, dtype=np.float64)[:, None]
         groups = np.searchsorted(chosen, np.arange(frame.k + 1) * m)
         stack = _kernels.square_stack(frame.k, len(scale) + 1, dtype)
-        _kernels.add_grams(stack, block.X, frame.center, scale, chosen % max(m, 1), groups, factors)
+        _kernels.add_grams(stack, X, center, scale, chosen % max(m, 1), groups, factors)
         return stack, totals
 
     # Each class counts alike, so that a rare one is not lost from the sample.
@@ -114,7 +124,7 @@ def curvature_sums(
         factors = p.T[rows] * np.sqrt(weights, dtype=np.float64)[:, None]
     else:
         factors = np.sqrt(by_class.sum(axis=0)[rows] * boost / frame.k, dtype=np.float64)[:, None]
-    return gram(block.X, frame.center, scale, rows, np.ascontiguousarray(factors), dtype), totals
+    return gram(X, center, scale, rows, np.ascontiguousarray(factors), dtype), totals
 
 
 def _complete_hessian(stack: Array, k: int) -> None:
@@ -133,14 +143,20 @@ class Factors:
     """The inverse of a stack of scaled Gram matrices plus the penalty."""
 
     def __init__(
-        self, problem: Problem, stack: Array, least_diagonal: float, damping: float
+        self,
+        problem: Problem,
+        stack: Array,
+        least_diagonal: float,
+        damping: float,
+        basis: Basis | None = None,
     ) -> None:
         count, size, _ = stack.shape
         copies = size // (problem.n + 1)
         self.stack, self.scale = stack, np.append(problem.scale, problem.fit_intercept)
         if not problem.fit_intercept:
             stack[:, problem.n :: problem.n + 1] = stack[:, :, problem.n :: problem.n + 1] = 0
-        penalty = problem.l2 * self.scale**2
+        self.basis = basis
+        penalty = problem.l2 * self.scale**2 if basis is None else basis.penalty
         penalty[-1] = 0
         diagonal = stack.reshape(count, -1)[:, :: stack.shape[2] + 1]
         diagonal[:] = np.maximum(diagonal, least_diagonal) * (1 + damping) + np.tile(
@@ -150,24 +166,37 @@ class Factors:
         self.class_scale: Array | float = 1.0
 
     def solve(self, gradient: Array) -> Array:
-        scaled = np.multiply(gradient, self.scale, order="C")
-        _kernels.solve(self.stack, scaled.reshape(-1, self.stack.shape[1]))
-        result: Array = np.multiply(scaled, self.scale, out=np.empty_like(gradient))
+        result = np.empty_like(gradient)
+        if self.basis is None:
+            scaled = np.multiply(gradient, self.scale, order="C")
+            _kernels.solve(self.stack, scaled.reshape(-1, self.stack.shape[1]))
+            np.multiply(scaled, self.scale, out=result)
+        else:
+            scaled = np.einsum("cj,ij->ci", gradient, self.basis.vectors, order="C")
+            _kernels.solve(self.stack, scaled.reshape(-1, self.stack.shape[1]))
+            np.einsum("ci,ij->cj", scaled, self.basis.vectors, out=result)
         result *= self.class_scale
         return result
 
 
 def build_factors(
-    problem: Problem, theta: Array, kind: Kind, rows: float, softening: float, dtype: type
+    problem: Problem,
+    theta: Array,
+    kind: Kind,
+    rows: float,
+    softening: float,
+    dtype: type,
+    basis: Basis | None,
 ) -> Factors:
     """Approximate the Hessian at theta, with about `rows` rows in each matrix."""
     share = rows / problem.m
+    axes, width = (problem.scale, problem.k) if basis is None else (basis, problem.k + problem.n)
     stack, totals = problem.total(
-        curvature_sums, problem.frame, theta, problem.scale, kind, share, softening, dtype
+        over_parts, width, curvature_sums, problem.frame, theta, axes, kind, share, softening, dtype
     )
     if kind == Kind.FULL:
         _complete_hessian(stack, problem.k)
-    factors = Factors(problem, stack, 1e-14 * totals.max() + 1e-30, DAMPING[dtype])
+    factors = Factors(problem, stack, 1e-14 * totals.max() + 1e-30, DAMPING[dtype], basis)
     if kind == Kind.SHARED:
         factors.class_scale = (totals.mean() / np.maximum(totals, 0.02 * totals.mean() + 1e-300))[
             :, None

@@ -6,8 +6,8 @@ import numpy as np
 
 from fastact._affine import SCORES, Layer
 from fastact._arrays import Array
-from fastact._sparse import Csr
 from fastact._training import _kernels
+from fastact._training.basis import dependence_cutoff, triangle
 from fastact._training.curvature import Factors, gram
 from fastact._training.problem import Point, Problem
 from fastact._training.row_space import RowSpace, wide_block
@@ -20,13 +20,9 @@ ENOUGH_DIGITS: dict[type, float] = {np.float32: 1e-8, np.float64: 1e-13}
 MOST_REFINEMENTS = 6
 
 
-def _root_weights(block: Block) -> Array:
-    return np.ones(len(block.y)) if block.weights is None else np.sqrt(block.weights)
-
-
 def _weighted_gram(block: Block, center: Array, scale: Array, dtype: type) -> Array:
     rows = np.arange(len(block.y), dtype=np.int64)
-    return gram(block.X, center, scale, rows, _root_weights(block)[:, None], dtype)
+    return gram(block.X, center, scale, rows, block.root_weights()[:, None], dtype)
 
 
 def _by_normal_equations(problem: Problem, start: Point, dtype: type) -> Point | None:
@@ -56,41 +52,11 @@ def _by_normal_equations(problem: Problem, start: Point, dtype: type) -> Point |
     return None
 
 
-class _Triangle:
-    """The R of a QR factorisation. Adding two gives that of both sets of rows."""
-
-    def __init__(self, rows: Array) -> None:
-        self.r = np.linalg.qr(rows, mode="r") if len(rows) else rows
-
-    def __add__(self, other: _Triangle) -> _Triangle:
-        return _Triangle(np.vstack([self.r, other.r]))
-
-
-def _triangle(block: Block, center: Array, scale: Array, offset: Array, ones: bool) -> _Triangle:
-    X = block.X.toarray() if isinstance(block.X, Csr) else block.X
-    tile = np.hstack([(X - center) * scale, np.full((len(X), 1), ones), block.y - offset])
-    return _Triangle(tile * _root_weights(block)[:, None])
-
-
 def _by_qr(problem: Problem, start: Point) -> Point:
     """For nearly dependent columns. Of the equally good answers it gives the smallest, in scaled
     units."""
     n, scale = problem.n, np.append(problem.scale, problem.fit_intercept)
-    offset = start.theta[:, -1]
-    r = problem.rows.total(
-        over_parts,
-        n + problem.k,
-        _triangle,
-        problem.frame.center,
-        problem.scale,
-        offset,
-        problem.fit_intercept,
-    ).r
-    penalty = np.eye(n, r.shape[1]) * (np.sqrt(problem.l2) * problem.scale)[:, None]
-    r = np.vstack([r, penalty])
-    # What is left of a dependent column is the rounding of X's values, which an offset enlarges.
-    reach = np.abs(problem.frame.center * problem.scale).max(initial=0)
-    cutoff = np.finfo(float).eps * max(4 * np.sqrt(n + 1) + np.log2(problem.m), min(reach, 1e6))
+    r, cutoff = triangle(problem, start.theta[:, -1]), dependence_cutoff(problem)
     theta = start.theta.copy("K")
     theta += np.linalg.lstsq(r[:, : n + 1], r[:, n + 1 :], rcond=cutoff)[0].T * scale
     return problem.at(theta)
@@ -98,7 +64,7 @@ def _by_qr(problem: Problem, start: Point) -> Point:
 
 def _by_rows(problem: Problem, block: Block, constant: Array, dtype: type) -> Point | None:
     """Solve for the shares of the rows in W, and correct them with residuals from X itself."""
-    roots = _root_weights(block)
+    roots = block.root_weights()
     space = RowSpace(problem, block, roots, True, dtype)
     if space.least_pivot < LEAST_PIVOT[dtype]:
         return None
@@ -110,8 +76,11 @@ def _by_rows(problem: Problem, block: Block, constant: Array, dtype: type) -> Po
         layer = Layer(problem.plain(theta), "linear", np.float64, False)
         errors = (block.y - layer.apply(block.X, SCORES, np.empty(block.y.shape))).T * roots
         residual = errors - problem.l2 * shares
-        if np.abs(residual).max() <= 1000 * ENOUGH_DIGITS[dtype] * np.abs(targets).max():
-            objective = (np.sum(errors**2) + problem.l2 * np.sum(theta[:, :-1] ** 2)) / 2
+        objective = (np.sum(errors**2) + problem.l2 * np.sum(theta[:, :-1] ** 2)) / 2
+        # Half the residual's squared norm is the duality gap.
+        is_optimal = not problem.l2 or np.sum(residual**2) <= 1e-7 * objective
+        is_solved = np.abs(residual).max() <= 1000 * ENOUGH_DIGITS[dtype] * np.abs(targets).max()
+        if is_optimal and is_solved:
             return Point(theta, float(objective), np.zeros_like(theta))
     return None
 

@@ -75,17 +75,19 @@ def minimise(
             start = problem.at(problem.centered(swept))
             if monitor.record(start.objective):
                 return start, Ending.CALLBACK
+    at_constant = False
     if start is None or not start.objective < np.inf:
-        start, schedule.at_constant = _checked(problem.at(constant)), True
+        start, at_constant = _checked(problem.at(constant)), True
     negligible = 0.0
     if problem.unit == "linear" and not problem.l2:
-        negligible = EXACT_FIT * (start if schedule.at_constant else problem.at(constant)).objective
+        negligible = EXACT_FIT * (start if at_constant else problem.at(constant)).objective
     # Far from the optimum the curvature vanishes, so a start worse than no start is dropped.
     if (
         init is not None
         and (warm := problem.at(problem.centered(init))).objective < start.objective
     ):
-        start, schedule.at_constant = warm, False
+        start, at_constant = warm, False
+    schedule.note_start(at_constant)
     solver = Solver(problem, schedule, start, tol, negligible)
     ending = solver.run(monitor)
     return solver.point, ending

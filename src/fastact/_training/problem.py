@@ -12,8 +12,9 @@ import numpy as np
 
 from fastact import _affine
 from fastact._arrays import Array
+from fastact._features import Features
 from fastact._training import _kernels
-from fastact._training.columns import survey_columns
+from fastact._training.columns import Columns, survey_columns
 from fastact._training.rows import Block, Rows, over_parts
 from fastact._training.targets import Targets
 
@@ -66,6 +67,15 @@ def fused_pass(
         is_product,
     )
     return (np.inf, np.zeros_like(grad)) if loss is None else (loss, grad)
+
+
+def combine_rows(X: Features, shares: Array, frame: Frame | None = None) -> Array:
+    """For each column of `shares`, that combination of the rows, centred if there is a frame."""
+    (_, k), n = shares.shape, X.shape[1]
+    frame = frame or Frame("linear", k, np.zeros(n), False, np.float64)
+    frame = frame._replace(unit="linear", dtype=np.float64)
+    # At theta = 0, the linear unit's gradient for the targets −t is the combination t.
+    return fused_pass(Block(X, -shares, None, 0), frame, np.zeros((k, n + 1)), 0)[1][:, :-1]
 
 
 def shift_bias(theta: Array, center: Array) -> Array:
@@ -127,6 +137,17 @@ class Problem:
         was_single = self.frame.dtype == np.float32
         self.frame = self.frame._replace(dtype=np.float64)
         return bool(was_single)
+
+    def refocus(self, columns: Columns) -> None:
+        """Take the centre and the scales from other statistics than the plain ones."""
+        center = columns.mean if self.fit_intercept else self.frame.center
+        spread = columns.squares / columns.weight + (columns.mean - center) ** 2
+        self.spread = np.where(spread > 1e-280, spread, self.spread) * self.free[:-1]
+        self.scale = self.free[:-1] / np.sqrt(
+            self.spread + self.l2 / self.targets.weight + ~self.free[:-1]
+        )
+        self.frame = Frame(self.unit, self.k, center, self.fit_intercept, np.float64)
+        self.is_well_conditioned = False
 
     def can_afford(self, products: int) -> bool:
         """Whether a Gram matrix that takes so many dense products beats conjugate gradients."""

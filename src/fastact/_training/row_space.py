@@ -12,7 +12,7 @@ from fastact._arrays import Array
 from fastact._sparse import Csr
 from fastact._training import _kernels
 from fastact._training.curvature import gram
-from fastact._training.problem import Problem, fused_pass
+from fastact._training.problem import Problem, combine_rows
 from fastact._training.rows import Block, LocalRows
 
 MOST_ROWS = 8192
@@ -54,10 +54,7 @@ class RowSpace:
 
     def combined(self, shares: Array) -> Array:
         """Each row of W, from its shares of the rows of X."""
-        # At theta = 0, the linear unit's gradient for the targets −t is the combination t.
-        frame = self.problem.frame._replace(unit="linear", dtype=np.float64)
-        zeros, targets = np.zeros((len(shares), self.problem.n + 1)), -(shares * self.row_scale).T
-        return fused_pass(self.block._replace(weights=None), frame, zeros, 0, targets)[1][:, :-1]
+        return combine_rows(self.block.X, (shares * self.row_scale).T, self.problem.frame)
 
 
 def wide_block(problem: Problem) -> Block | None:

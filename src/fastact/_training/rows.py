@@ -31,6 +31,9 @@ class Block(NamedTuple):
         weights = None if self.weights is None else self.weights[start:stop]
         return Block(self.X[start:stop], self.y[start:stop], weights, self.first_row + start)
 
+    def root_weights(self) -> Array:
+        return np.ones(len(self.y)) if self.weights is None else np.sqrt(self.weights)
+
 
 class Rows(Protocol):
     round_ns: float  # the rough fixed cost of one `total`
@@ -41,6 +44,11 @@ class Rows(Protocol):
 
     def map(self, function: Callable[..., Block], *args: Any) -> Rows:
         """Replace each block with function(block, *args)."""
+
+
+def dense(X: Features) -> Array:
+    """For small blocks only."""
+    return X.toarray() if isinstance(X, Csr) else X
 
 
 def add(a: Any, b: Any) -> Any:

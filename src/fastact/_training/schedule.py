@@ -23,6 +23,7 @@ FIRST_BUDGET = 30  # passes' worth of time that the first build may take
 STALE = 0.05  # the relative fall in the objective that makes a rebuild worthwhile
 PATIENCE = 0.5  # the share of a build's cost that passes must first use
 GROWTH = 0.15  # the share of the passes so far that one sample of rows may cost
+CONFIRMATION = 0.25
 SHORT_STEP = 0.2
 FIRST_CAUTION = 0.02
 CLOSE = 3e-3
@@ -96,8 +97,18 @@ class Schedule:
                 return kind
         return self.kind
 
+    def use_every_row(self) -> None:
+        """A sample that goes by curvature alone would miss the outliers."""
+        self.least_rows, self.dtype, self.caution = np.inf, np.float64, 0.0
+
     def is_exact(self) -> bool:
         return self.is_fresh and self.kind == self.strongest and self.rows == np.inf
+
+    def is_worth_confirming(self) -> bool:
+        """Whether an exact Newton step is cheap beside the fit so far, and not at hand."""
+        is_complete = self.kind == self.strongest and self.rows == np.inf
+        is_cheap = self.cost < CONFIRMATION * self.problem.passes * self.pass_ns
+        return is_complete and is_cheap and not self.is_fresh
 
     def is_due(self, objective: float) -> bool:
         if self.kind == Kind.DIAGONAL:
@@ -110,6 +121,15 @@ class Schedule:
         if objective < self.built_at_objective * (1 - STALE):
             return since >= 2
         return since >= max(min(self.built_at_pass, 100), 10)
+
+    def note_start(self, at_constant: bool) -> None:
+        self.at_constant = at_constant
+
+    def stop_softening(self) -> None:
+        self.caution = 0.0
+
+    def widen(self) -> None:
+        self.dtype = np.float64
 
     def note_step(self, step: float, distance: float) -> None:
         """A short step shows curvature that the preconditioner missed: rows left out of its sample,

@@ -11,18 +11,24 @@ import numpy as np
 
 from fastact._arrays import Array
 from fastact._training._kernels import dot
-from fastact._training.curvature import LEAST_FLOAT32_PIVOT, build_factors
+from fastact._training.basis import Basis, find_basis
+from fastact._training.curvature import LEAST_FLOAT32_PIVOT, LEAST_FLOAT64_PIVOT, build_factors
 from fastact._training.interrupts import interruptibly
 from fastact._training.lbfgs import Lbfgs
 from fastact._training.line_search import RESOLUTION, search_line
 from fastact._training.monitor import Monitor
 from fastact._training.newton_cg import NewtonSystem
+from fastact._training.outliers import hidden_step, refocused
 from fastact._training.problem import Point, Problem
 from fastact._training.schedule import FLOAT32_PRODUCT_NS, Schedule
-from fastact._training.stopping import Promises, doubt
+from fastact._training.stopping import Promises, doubt, has_separable_label, is_separated
 
 # Under this mean loss, float32 has too few digits of 1 − p left for the curvature.
 LEAST_FLOAT32_LOSS = 1e-4
+LEAST_HIDDEN = 1e-9  # the least relative progress that is looked for behind outliers
+RETRIES = 4
+CRAWL_MARGIN = 300
+LONG_RUN = 300  # iterations, after which the columns' plain scales are suspect
 
 
 class Ending(Enum):
@@ -53,10 +59,36 @@ class Solver:
         self.lbfgs: Lbfgs | None = None
         self.promises = Promises()
         self.step = 1.0
+        self.basis: Basis | None = None
+        self.has_sought_basis = False
 
     def run(self, monitor: Monitor) -> Ending:
+        """Descend, and go on for as long as outliers may be hiding progress."""
+        reached: list[float] = []
+        while (ending := self._descend(monitor)) in (Ending.CONVERGED, Ending.STALLED):
+            point, allowed = self.point, max(self.tol, LEAST_HIDDEN) * self.point.objective
+            reached.append(point.objective)
+            # An outlier that really holds the optimum back is run into again after each retry.
+            if len(reached) > RETRIES and reached[-1 - RETRIES] - point.objective < allowed:
+                break
+            if (step := hidden_step(self.problem, point, allowed)) is None:
+                break
+            if not monitor.has_steps_left():
+                return Ending.MAX_ITER
+            self._use_float64()
+            if found := search_line(self.problem, self.point, step, dot(point.gradient, step), 1):
+                self.point = found[0]
+                if monitor.record(self.point.objective):
+                    return Ending.CALLBACK
+            self.schedule.use_every_row()
+            self._refocus()
+        if ending is Ending.CONVERGED and has_separable_label(self.problem, self.point.theta):
+            return Ending.SEPARABLE
+        return ending
+
+    def _descend(self, monitor: Monitor) -> Ending:
         problem, schedule = self.problem, self.schedule
-        while not self._is_separated():
+        while not is_separated(problem, self.point.objective):
             if self.point.objective <= self.negligible:
                 return Ending.CONVERGED
             if schedule.is_due(self.point.objective):
@@ -82,7 +114,9 @@ class Solver:
             schedule.note_step(step, distance)
             if monitor.record(self.point.objective):
                 return Ending.CALLBACK
-            if self.lbfgs and not schedule.is_due(self.point.objective):
+            if len(monitor.history) % LONG_RUN == 0 and problem.unit != "linear":
+                self._refocus()
+            elif self.lbfgs and not schedule.is_due(self.point.objective):
                 self.lbfgs.record(self.point)
         return Ending.SEPARABLE
 
@@ -118,7 +152,16 @@ class Solver:
     def _is_converged(self, distance: float) -> bool:
         if self.schedule.softening or self.tol < RESOLUTION[self.problem.frame.dtype]:
             return False
+        is_newton = self.schedule.kind == self.schedule.strongest
+        if (
+            is_newton
+            and self.tol > LEAST_HIDDEN
+            and self.promises.is_crawling(self.schedule.is_exact())
+        ):
+            distance *= CRAWL_MARGIN
         if self.lbfgs:
+            if self.schedule.is_worth_confirming():
+                return False
             distance *= doubt(self.point.objective, self.schedule.built_at_objective, self.tol)
         return distance <= self.tol
 
@@ -130,21 +173,23 @@ class Solver:
             return True
         if self.schedule.softening:
             is_close = distance <= max(self.tol, 1e-4)
-            self.schedule.caution *= not is_close
+            if is_close:
+                self.schedule.stop_softening()
             return is_close
-        return distance <= self.tol and not self.promises.is_racing()
-
-    def _is_separated(self) -> bool:
-        """A total loss under that of one row on the boundary puts every row on its own side."""
-        problem, targets = self.problem, self.problem.targets
-        limit = min(math.log(2) * targets.least_weight, 1e-6 * targets.weight)
-        return problem.l2 == 0 and problem.unit != "linear" and self.point.objective < limit
+        if distance > self.tol or self.schedule.is_exact():
+            return False
+        return self.schedule.is_worth_confirming() or not self.promises.is_racing()
 
     def _use_float64(self) -> bool:
         changed = self.problem.use_float64()
         if changed:
             self.point = self.problem.at(self.point.theta)
         return changed
+
+    def _refocus(self) -> None:
+        self.point = refocused(self.problem, self.point)
+        self.basis, self.has_sought_basis = None, False
+        self._restart()
 
     def _restart(self) -> None:
         if self.lbfgs:
@@ -156,11 +201,18 @@ class Solver:
         plan = schedule.next_build(self.point.objective)
         products = schedule.cost / FLOAT32_PRODUCT_NS
         build = partial(interruptibly, products, build_factors, problem, self.point.theta, *plan)
-        factors = build(schedule.dtype)
+        factors = build(schedule.dtype, self.basis)
         if factors.least_pivot < LEAST_FLOAT32_PIVOT and schedule.dtype == np.float32:
             del factors
-            schedule.dtype = np.float64
+            schedule.widen()
             self._use_float64()
-            factors = build(schedule.dtype)
+            factors = build(schedule.dtype, self.basis)
+        if factors.least_pivot < LEAST_FLOAT64_PIVOT and not self.has_sought_basis:
+            self.has_sought_basis = True
+            self.basis = interruptibly(8 * problem.m * problem.n**2, find_basis, problem)
+            if self.basis:
+                del factors
+                self._use_float64()
+                factors = build(schedule.dtype, self.basis)
         schedule.note_build(self.point.objective)
         self.lbfgs, self.promises.since_build = Lbfgs(factors, self.point), 0

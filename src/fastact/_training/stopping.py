@@ -1,9 +1,19 @@
-"""Estimates of the distance from the optimum, from the decrease that each step promised."""
+"""When to stop: the distance from the optimum, estimated from what each step promised, and whether
+there is an optimum at all."""
 
 from __future__ import annotations
 
+import math
+
+import numpy as np
+
+from fastact._arrays import Array
+from fastact._training.problem import Frame, Problem, probabilities
+from fastact._training.rows import Block
+
 RATE_WINDOW = 6
 LONG_RUN = 40
+LONG_NEWTON_RUN = 35
 
 
 class Promises:
@@ -17,6 +27,12 @@ class Promises:
 
     def is_racing(self) -> bool:
         return self.since_build > 1 and self.values[-1] < self.values[-2] / 8
+
+    def is_crawling(self, is_exact: bool) -> bool:
+        """Newton's method ends soon and quadratically, unless confident rows' curvature is still
+        fading. Then flat directions hold more than any step promises."""
+        is_linear = is_exact and len(self.values) > 1 and self.values[-1] > self.values[-2] / 20
+        return is_linear or len(self.values) > LONG_NEWTON_RUN
 
     def still_to_come(self) -> float:
         """The promises form a roughly geometric series, whose rate the latest ones show."""
@@ -36,3 +52,25 @@ def doubt(objective: float, objective_at_build: float, tol: float) -> float:
     the more so the further the objective has fallen."""
     fall = objective_at_build - objective
     return min(max(fall / ((30 * tol + 1e-12) * objective + 1e-300), 1.0), 100.0)
+
+
+def _misfits(block: Block, frame: Frame, theta: Array) -> Array:
+    """For each label, how many rows are not clearly on their own side."""
+    is_off = np.abs(probabilities(block, frame, theta, "C") - block.y) > 0.25
+    is_off |= (block.y != 0) & (block.y != 1)
+    counts: Array = is_off[block.root_weights() > 0].sum(axis=0)
+    return counts
+
+
+def has_separable_label(problem: Problem, theta: Array) -> bool:
+    """Among several labels, the others' loss hides that one's has no minimum."""
+    if problem.l2 or problem.unit != "sigmoid" or problem.k == 1:
+        return False
+    varies = np.abs(problem.targets.means - 0.5) < 0.5 - 1e-15
+    return bool((varies & (problem.total(_misfits, problem.frame, theta) == 0)).any())
+
+
+def is_separated(problem: Problem, objective: float) -> bool:
+    """A total loss under that of one row on the boundary puts every row on its own side."""
+    limit = min(math.log(2) * problem.targets.least_weight, 1e-6 * problem.targets.weight)
+    return problem.l2 == 0 and problem.unit != "linear" and objective < limit
