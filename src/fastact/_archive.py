@@ -1,22 +1,20 @@
 """The model file: an uncompressed NumPy archive, laid out in docs/model-file.md."""
 
-import contextlib
-import errno
+import datetime
 import json
 import math
 import os
-import stat
 import struct
-import sys
 import tokenize
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastact._limits import MAX_CLASSES, MAX_THETA_SIZE
+from fastact._replacing import replacing
 
 FORMAT_VERSION = 1
 MAX_TEXT_BYTES = 2**28
@@ -40,6 +38,7 @@ _LABEL_PARSERS: dict[str, Callable[[str], object]] = {
     "bool": lambda text: {"False": False, "True": True}[text],
     "int": lambda text: int(text, 16),
     "float": float.fromhex,
+    "date": datetime.date.fromisoformat,
 }
 
 # What zipfile, NumPy's header parser and json raise on malformed bytes.
@@ -86,7 +85,7 @@ def write_archive(
     }
     for name, array in members.items():
         _check_member(name, array.shape, array.dtype)
-    with _replacing(path) as file:
+    with replacing(path) as file:
         np.savez(file, **members)
 
 
@@ -117,9 +116,11 @@ def _tag_label(label: Any) -> tuple[str, str]:
         return "int", hex(label)
     if type(label) is float:
         return "float", label.hex()
+    if type(label) is datetime.date:
+        return "date", label.isoformat()
     raise TypeError(
         f"classes holds the label {label!r} of type {type(label).__name__}, which a model file "
-        "cannot store; use str, bytes, bool, int or float"
+        "cannot store; use str, bytes, bool, int, float or date"
     )
 
 
@@ -138,42 +139,6 @@ def _check_member(name: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> No
     _check_limits(name, math.prod(shape), math.prod(shape) * dtype.itemsize)
     if dtype.kind not in kinds or len(shape) != ndim:
         raise TypeError(f"a model file cannot store {name} of type {dtype} and shape {shape}")
-
-
-@contextlib.contextmanager
-def _replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """Yield a new file that takes the place of `path` if the block succeeds."""
-    target = os.path.realpath(os.fsdecode(path))
-    earlier = None
-    with contextlib.suppress(FileNotFoundError):
-        earlier = os.stat(target)
-    if earlier is not None:
-        _check_replaceable(target, earlier)
-    mode = 0o666 if earlier is None else stat.S_IMODE(earlier.st_mode)
-    draft = os.path.join(os.path.dirname(target), f".fastact-{os.urandom(8).hex()}.tmp")
-    try:
-        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-            if earlier is not None and sys.platform != "win32":
-                with contextlib.suppress(OSError):  # only root may give a file away
-                    os.fchown(file.fileno(), earlier.st_uid, earlier.st_gid)
-                os.fchmod(file.fileno(), mode)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, target)
-    finally:
-        with contextlib.suppress(FileNotFoundError):
-            os.unlink(draft)
-
-
-def _check_replaceable(target: str, status: os.stat_result) -> None:
-    """A rename ignores the target's kind and permissions, which a plain write would respect."""
-    if stat.S_ISDIR(status.st_mode):
-        raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), target)
-    if not stat.S_ISREG(status.st_mode):
-        raise ValueError(f"path {target!r} is not a regular file")
-    if not os.access(target, os.W_OK):
-        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), target)
 
 
 def _read_contents(archive: zipfile.ZipFile, size: int) -> _Contents:

@@ -45,9 +45,19 @@ def check_finite(a: Array, name: str, row_offset: int = 0) -> None:
         raise ValueError(f"{name} holds NaN or infinity in row {row_offset + row}")
 
 
+def keeping_masks(value: Any) -> Any:
+    """A list of masked rows as one masked array. NumPy's plain conversion drops their masks."""
+    is_nested = isinstance(value, list | tuple) and "numpy.ma" in sys.modules
+    if is_nested and any(issubclass(kind, np.ma.MaskedArray) for kind in set(map(type, value))):
+        return np.ma.stack(value)
+    return value
+
+
 def as_array(value: Any, name: str) -> Array:
+    value = keeping_masks(value)
     if is_masked(value) and (row := first_row(value, np.ma.getmaskarray)) is not None:
-        raise ValueError(f"{name} has a masked (missing) value in row {row}")
+        place = f"in row {row}" if value.ndim > 1 or name != "X" else f"at index {row}"
+        raise ValueError(f"{name} has a masked (missing) value {place}")
     try:
         return np.asarray(value)
     except ValueError as error:
@@ -129,6 +139,7 @@ def normalized_axes(axis: Any, ndim: int) -> tuple[int, ...]:
 
 def with_inclusion(x: Any, where: Any) -> tuple[Array, Array | None]:
     """The numbers, and which of them take part, from `where` and from a masked array's mask."""
+    x = keeping_masks(x)
     mask = np.ma.getmask(x) if is_masked(x) else None
     values = as_numbers(x if mask is None else x.data, "x")
     if where is not None:

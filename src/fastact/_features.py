@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
 from fastact._arrays import Array, as_numbers, check_finite, is_instance
-from fastact._sparse import Csr, as_csr, as_vector
+from fastact._sparse import Csr, as_csr, as_dense, is_sparse
 
 Features: TypeAlias = "Array | Csr"
 
@@ -51,7 +52,9 @@ def _frame_values(frame: Any) -> Any:
             return values
     dtypes = frame.dtypes.tolist()
     if dtypes and all(getattr(dtype, "fill_value", None) == 0 for dtype in dtypes):
-        return frame.sparse.to_coo()
+        is_mixed = len({dtype.subtype for dtype in dtypes}) > 1
+        common = sys.modules["pandas"].SparseDtype(np.result_type(*(d.subtype for d in dtypes)), 0)
+        return (frame.astype(common) if is_mixed else frame).sparse.to_coo()
     for name, dtype in zip(frame.columns, dtypes, strict=True):
         if dtype.kind not in "biuf":
             as_numbers(frame[name].to_numpy(), f"X's column {name!r}")
@@ -60,14 +63,24 @@ def _frame_values(frame: Any) -> Any:
     return frame.to_numpy(np.float64, na_value=np.nan)
 
 
+def _refuse_times(schema: Any) -> None:
+    """Polars would pass them on as counts of an unstated unit."""
+    fields = schema.items() if hasattr(schema, "items") else ((f.name, f.type) for f in schema)
+    for name, kind in fields:
+        if str(kind).lower().startswith(("date", "time", "duration")):
+            raise TypeError(f"X's column {name!r} must hold real numbers, not {kind}")
+
+
 def as_features(X: Any, *, allow_one_row: bool = False) -> Features:
     if type(X) is not np.ndarray:
         if isinstance(X, Csr):
             return X
         if is_instance(X, "pandas", "DataFrame"):
             X = _frame_values(X)
-        if is_instance(X, "scipy.sparse", "spmatrix", "sparray"):
-            return as_vector(X) if allow_one_row and X.ndim == 1 else as_csr(X)
+        elif hasattr(type(X), "schema"):
+            _refuse_times(X.schema)
+        if is_sparse(X):
+            return as_dense(X, "X") if allow_one_row and X.ndim == 1 else as_csr(X)
     a = as_numbers(X, "X")
     if a.ndim != 2 and not (allow_one_row and a.ndim == 1):
         raise ValueError(f"X must have 2 dimensions, rows by columns, but its shape is {a.shape}")

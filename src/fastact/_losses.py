@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fastact import _elementwise, _rows, _targets
-from fastact._arrays import as_integer, as_numbers, as_real, is_masked
+from fastact._arrays import as_integer, as_numbers, as_real, is_masked, keeping_masks
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -26,7 +26,7 @@ def cross_entropy(
     `y` holds a class index for each row, or rows of probabilities. A row labelled `ignore_index`
     has loss and gradient 0. With `return_grad` the result is (losses, gradient).
     """
-    if type(logits) is not np.ndarray and is_masked(logits):
+    if type(logits) is not np.ndarray and is_masked(logits := keeping_masks(logits)):
         masked: Any = logits
         if label_smoothing and masked.mask.any():
             raise ValueError("label_smoothing would give probability to the masked logits")

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastact import _compressed
-from fastact._arrays import Array, as_numbers, result_dtype
+from fastact._arrays import Array, as_numbers, is_instance, result_dtype
 
 
 class Csr:
@@ -91,6 +91,10 @@ class Csr:
         return Csr(data, indices, indptr, self.shape[::-1], self.result_dtype)
 
 
+def is_sparse(value: object) -> bool:
+    return is_instance(value, "scipy.sparse", "spmatrix", "sparray")
+
+
 def _packed(a: Array, dtype: Any) -> Array:
     a = np.ascontiguousarray(a, dtype)
     return a if a.flags.aligned else a.copy()
@@ -100,7 +104,7 @@ def as_csr(X: Any) -> Csr:
     if X.ndim != 2:
         raise ValueError(f"a sparse X must have 2 dimensions, not {X.ndim}")
     if X.format not in ("csr", "csc"):
-        _check_structure(X)
+        check_structure(X, "X")
         X = X.tocsr()
     by_column = X.format == "csc"
     shape = X.shape[::-1] if by_column else X.shape
@@ -117,29 +121,31 @@ def as_csr(X: Any) -> Csr:
     return lines.transposed()
 
 
-def _check_structure(X: Any) -> None:
+def check_structure(X: Any, name: str) -> None:
     """SciPy's conversions trust a matrix's indices, and crash on bad ones."""
-    is_valid = True
-    if X.format == "coo":
+    is_valid, shape = True, X.shape[::-1] if X.format == "csc" else X.shape
+    if X.format == "dia":
+        is_valid = X.data.ndim == 2 and X.offsets.shape == X.data.shape[:1]
+    elif X.format == "coo":
         coords = zip(getattr(X, "coords", None) or (X.row, X.col), X.shape, strict=True)
         is_valid = all(
             len(at) == len(X.data) and ((at >= 0) & (at < size)).all() for at, size in coords
         )
     elif X.format == "lil":
         is_valid = len(X.rows) == X.shape[0] and list(map(len, X.rows)) == list(map(len, X.data))
-    elif X.format in ("bsr", "csr"):
+    elif X.format in ("bsr", "csr", "csc"):
         height, width = getattr(X, "blocksize", (1, 1))
-        lines = X.shape[0] // height if X.ndim == 2 else 1
+        lines = shape[0] // height if X.ndim == 2 else 1
         indptr, indices = _packed(X.indptr, np.int64), _packed(X.indices, np.int64)
         is_valid = (
             (len(indptr), len(indices)) == (lines + 1, len(X.data))
             and indptr[0] == 0
-            and _compressed.first_bad_line(indptr, indices, X.shape[-1] // width) is None
+            and _compressed.first_bad_line(indptr, indices, shape[-1] // width) is None
         )
     if not is_valid:
-        raise ValueError("X is a sparse matrix with indices out of range")
+        raise ValueError(f"{name} is a sparse matrix with indices out of range")
 
 
-def as_vector(X: Any) -> Array:
-    _check_structure(X)
-    return as_numbers(X.toarray(), "X")
+def as_dense(X: Any, name: str) -> Array:
+    check_structure(X, name)
+    return as_numbers(X.toarray(), name)

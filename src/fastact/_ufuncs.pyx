@@ -15,6 +15,8 @@ from fastact.c_api cimport (
 
 import numpy as np
 
+from fastact._arrays import as_numbers
+
 
 cdef extern from "numpy/ufuncobject.h":
     ctypedef void *vectorcallfunc
@@ -173,6 +175,22 @@ cdef inline bint can_receive(cnp.ndarray out, cnp.ndarray x, cnp.ndarray dy) noe
     )
 
 
+cdef inline bint holds_objects(object a) except -1:
+    """Whether NumPy may see Python objects where there are numbers."""
+    if cnp.PyArray_CheckExact(a):
+        return cnp.PyArray_TYPE(<cnp.ndarray>a) == cnp.NPY_OBJECT
+    return type(a) in (list, tuple) or (type(a) is int and a.bit_length() > 63)
+
+
+cdef object call_converted(ufunc, PyObject **given, Py_ssize_t inputs, bint has_out):
+    arguments = [
+        as_numbers(<object>given[i], "dy" if i else "x")
+        if holds_objects(<object>given[i]) else <object>given[i]
+        for i in range(inputs)
+    ]
+    return ufunc(*arguments, out=<object>given[inputs]) if has_out else ufunc(*arguments)
+
+
 cdef object call_quickly(
     PyUFuncObject *ufunc, PyObject **given, size_t flagged, PyObject *keywords
 ):
@@ -182,6 +200,9 @@ cdef object call_quickly(
     cdef bint has_out = keywords != NULL and <object>keywords == ("out",)
     if count != inputs or (keywords != NULL and not has_out):
         return numpy_call(ufunc, given, flagged, keywords)
+    for i in range(inputs):
+        if holds_objects(<object>given[i]):
+            return call_converted(<object>ufunc, given, inputs, has_out)
     for i in range(inputs + has_out):
         if not is_plain_like(given[i], given[0]):
             return numpy_call(ufunc, given, flagged, keywords)

@@ -15,7 +15,9 @@ from sklearn.utils.validation import _check_sample_weight, check_is_fitted, vali
 
 from fastact import Model, fit
 from fastact._affine import BEST, LOG_PROBABILITIES, PROBABILITIES, SCORES, Layer
+from fastact._arrays import as_array, is_masked, keeping_masks
 from fastact._model import is_cancelling, with_report
+from fastact._sparse import check_structure
 
 __all__ = ["LogisticRegression"]
 
@@ -64,6 +66,8 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     ----------
     C : float, default=1.0
         Inverse strength of the penalty; ``np.inf`` turns it off.
+    alpha : float, default=None
+        The strength of the penalty, 1 / C, to give in place of `C`.
     l1_ratio : float, default=0.0
         Must be 0: there is no L1 penalty.
     fit_intercept : bool, default=True
@@ -100,6 +104,7 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     _parameter_constraints: ClassVar[dict[str, list[object]]] = {
         "C": [Interval(Real, 0, None, closed="right")],
+        "alpha": [Interval(Real, 0, None, closed="left"), None],
         "l1_ratio": [Interval(Real, 0, 1, closed="both"), None],
         "fit_intercept": ["boolean"],
         "class_weight": [dict, StrOptions({"balanced"}), None],
@@ -114,6 +119,7 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self,
         *,
         C: float = 1.0,
+        alpha: float | None = None,
         l1_ratio: float | None = 0.0,
         fit_intercept: bool = True,
         class_weight: dict[Any, float] | str | None = None,
@@ -124,6 +130,7 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
         self.C = C
+        self.alpha = alpha
         self.l1_ratio = l1_ratio
         self.fit_intercept = fit_intercept
         self.class_weight = class_weight
@@ -138,8 +145,10 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self._validate_params()
         if self.l1_ratio:
             raise ValueError(f"l1_ratio must be 0, as there is no L1 penalty; got {self.l1_ratio}")
+        if self.alpha is not None and self.C != 1:
+            raise ValueError("give either C or alpha, which is 1 / C, but not both")
         previous = self.model_ if self.warm_start and self.__sklearn_is_fitted__() else None
-        rows, y = validate_data(self, X, y, **_VALIDATION)
+        rows, y = validate_data(self, _guarded(X), y, **_VALIDATION)
         check_classification_targets(y)
         classes = np.unique(y)
         if len(classes) < 2:
@@ -159,7 +168,7 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             rows,
             y,
             unit=_unit_for(shape[0]),
-            l2=1 / self.C,
+            l2=1 / self.C if self.alpha is None else self.alpha,
             sample_weight=sample_weight,
             class_weight=class_weight,
             fit_intercept=self.fit_intercept,
@@ -288,8 +297,16 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             or rows.shape[1:] != (n_features,)
             or rows.shape[0] == 0
         ):
-            rows = validate_data(self, X, reset=False, **_VALIDATION)
+            rows = validate_data(self, _guarded(X), reset=False, **_VALIDATION)
         return rows
+
+
+def _guarded(X: Any) -> Any:
+    """scikit-learn's conversions would drop a mask, and crash on bad sparse indices."""
+    if issparse(X) and X.format not in _SPARSE_FORMATS:
+        check_structure(X, "X")
+    X = keeping_masks(X)
+    return as_array(X, "X") if is_masked(X) else X
 
 
 def _unit_for(theta_rows: int) -> str:

@@ -10,6 +10,7 @@ from distributed import Client, LocalCluster, get_task_stream
 from numpy.testing import assert_allclose
 from problems import UNITS, assert_optimal, make_problem, replaced, traced_peak
 from scipy import sparse
+from support.process import run_python
 
 import fastact as fa
 
@@ -82,3 +83,17 @@ def test_a_worker_lost_in_mid_fit(client):
     assert_optimal(model, X, y)
     client.wait_for_workers(2, timeout=60)
     assert set(client.run(os.getpid).values()) != set(workers.values())
+
+
+def test_a_client_that_is_not_the_default(client):
+    script = f"""
+        import dask, dask.array as da, distributed
+        import fastact as fa
+        from problems import assert_optimal, three_blobs
+
+        X, y = three_blobs()
+        with distributed.Client({client.scheduler.address!r}, set_as_default=False) as own:
+            with dask.config.set(scheduler=own):
+                assert_optimal(fa.fit(da.from_array(X, (40, -1)), y), X, y)
+    """
+    run_python(script)

@@ -127,3 +127,40 @@ def test_large_work_needs_no_temporary_of_its_size():
             fa.softmax(X, 0, out=X)
         np.testing.assert_allclose(X[-1], 1 / rows, rtol=1e-6)
     """)
+
+
+@linux_only
+def test_large_results_reuse_pages_only_in_a_loop_and_only_once_dropped():
+    run_python("""
+        import resource
+        import numpy as np
+        import fastact as fa
+        from numpy._core.multiarray import get_handler_name
+        from support.usage import resident_bytes
+
+        def faults():
+            return resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+
+        fa.set_num_threads(1)
+        x = np.linspace(-1, 1, 2**23)
+        before = resident_bytes()
+        fa.relu(x)
+        assert resident_bytes() - before < x.nbytes / 8
+
+        fa.relu(x)
+        start = faults()
+        for _ in range(10):
+            fa.relu(x)
+        assert faults() - start < 32  # one fresh result takes that many even in huge pages
+
+        kept = [fa.relu(x), fa.relu(-x), *fa.squared_error(x, 0, return_grad=True)]
+        for found, wanted in zip(kept, [x.clip(0), (-x).clip(0), x * x / 2, x]):
+            np.testing.assert_array_equal(found, wanted)
+        del found, kept
+        assert resident_bytes() - before < 3.2 * x.nbytes  # two spares at most, and `wanted`
+
+        shorter = fa.relu(x[2**20:])
+        assert shorter.flags.owndata and get_handler_name() == "default_allocator"
+        shorter.resize(2**24)
+        np.testing.assert_array_equal(shorter[: 7 * 2**20], x[2**20:].clip(0))
+    """)

@@ -190,3 +190,29 @@ def test_max_iter_and_verbose_reach_the_trainer(capsys):
 def test_options_that_cannot_be_honoured_are_refused_by_name(name, value):
     with pytest.raises((ValueError, TypeError), match=rf"\b{name}\b"):
         LogisticRegression(**{name: value}).fit(X, y)
+
+
+def test_alpha_is_the_inverse_of_c():
+    by_alpha, by_c = (LogisticRegression(**p).fit(X, y) for p in ({"alpha": 4}, {"C": 0.25}))
+    assert_array_equal(by_alpha.coef_, by_c.coef_)
+    with pytest.raises(ValueError, match="C or alpha"):
+        LogisticRegression(C=2, alpha=4).fit(X, y)
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("k", [2, 5])
+def test_large_coefficients_are_read_in_place(k, order, rng):
+    ours, peer = tight_pair()
+    coef = np.asarray(rng.normal(size=(k if k > 2 else 1, 20_000)) / 100, order=order)
+    for estimator in (ours, peer):
+        estimator.coef_, estimator.intercept_ = coef, np.arange(len(coef)) / 2
+        estimator.classes_ = np.arange(k) + 7
+    wide = rng.normal(size=(40, 20_000))
+    for _ in range(2):
+        for rows in (wide, wide[:1], sparse.csr_array(wide * (wide > 3.5))):
+            assert_same_predictions(ours, peer, rows)
+        assert_array_equal(ours.model_.theta[:, :-1], coef)
+        coef *= -2
+    coef[0, 9] = np.nan
+    with pytest.raises(ValueError, match="theta holds NaN"):
+        ours.predict(wide)

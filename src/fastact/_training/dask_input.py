@@ -12,10 +12,11 @@ import numpy as np
 import psutil
 from distributed.system import MEMORY_LIMIT
 
-from fastact._arrays import is_instance, is_masked
+from fastact._arrays import is_masked
 from fastact._dask_arrays import check_is_matrix, row_blocks
 from fastact._features import is_dask
 from fastact._labels import as_label_vector
+from fastact._sparse import as_dense, is_sparse
 from fastact._training.dask_rows import DaskRows, current_client, guarded
 from fastact._training.targets import read_block
 
@@ -37,8 +38,8 @@ def _blocks_and_bounds(collection: Any) -> tuple[list[Any], list[int]]:
 
 
 def _cut(start: int, stop: int, *pieces: Any) -> Any:
-    if is_instance(pieces[0], "scipy.sparse", "spmatrix", "sparray"):
-        pieces = tuple(piece.toarray() for piece in pieces)
+    if is_sparse(pieces[0]):
+        pieces = tuple(as_dense(piece, "y") for piece in pieces)
     if len(pieces) == 1:
         return getattr(pieces[0], "iloc", pieces[0])[start:stop]
     return (np.ma if is_masked(pieces[0]) else np).concatenate(pieces)[start:stop]
@@ -48,7 +49,7 @@ def _aligned(values: Any, name: str, spans: list[tuple[int, int]]) -> list[Any]:
     """The values of each span of rows, whatever their own chunks."""
     if values is None:
         return [None] * len(spans)
-    if not is_dask(values) and not is_instance(values, "scipy.sparse", "spmatrix", "sparray"):
+    if not is_dask(values) and not is_sparse(values):
         values = as_label_vector(values, name)
     if not 1 <= values.ndim <= 2:
         raise ValueError(f"{name} must have 1 or 2 dimensions, but it has {values.ndim}")

@@ -91,7 +91,8 @@ class DaskRows:
 
     def _group_by_worker(self, client: Client) -> None:
         futures = futures_of(self.blocks)
-        wait(futures)
+        with client.as_current():
+            wait(futures)
         holders, threads = client.who_has(futures), client.nthreads()
         sizes = client.nbytes([future.key for future in futures], summary=False)
         held = defaultdict(list)

@@ -38,7 +38,8 @@ def _column_labels(y: Any) -> Array | None:
     """The classes, if y is a table with a column for each."""
     if len(getattr(y, "shape", ())) != 2 or (names := column_names(y)) is None:
         return None
-    return np.array(y.columns.to_flat_index() if is_instance(y, "pandas", "DataFrame") else names)
+    columns: Any = getattr(y, "columns", None)
+    return np.array(columns.to_flat_index() if is_instance(columns, "pandas", "Index") else names)
 
 
 def fit(

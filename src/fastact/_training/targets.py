@@ -12,7 +12,7 @@ from fastact._arrays import Array, as_non_negative, as_numbers, check_finite, is
 from fastact._features import as_features
 from fastact._labels import as_label_vector, encode_labels, merge_classes
 from fastact._limits import check_theta_size
-from fastact._sparse import Csr
+from fastact._sparse import Csr, as_dense, is_sparse
 from fastact._training.rows import Block, Rows
 
 # With more classes than this, and nearly as many as rows, y is surely an ID or a measurement.
@@ -36,8 +36,8 @@ def read_block(X: Any, y: Any, sample_weight: Any, unit: str, first_row: int = 0
     if isinstance(features, Csr):
         features.check_indices(offset=first_row)
     m = features.shape[0]
-    if is_instance(y, "scipy.sparse", "spmatrix", "sparray"):
-        y = y.toarray()
+    if is_sparse(y):
+        y = as_dense(y, "y")
     if not is_instance(y, "pandas", "Series", "Index", "Categorical"):
         y = as_numbers(y, "y") if unit == "linear" else as_label_vector(y, "y")
     if not 1 <= y.ndim <= 2 or 0 in y.shape[1:]:
