@@ -174,7 +174,7 @@ static fa_status sum_slabs(gradient_job *job) {
     slab_gradients *g = &job->g;
     g->layout = layout_for(job->w);
     plan_slabs(job);
-    if (job->blocks == 1 && (job->w->form == FORM_DOTS || job->w->form == FORM_PANELS))
+    if (job->blocks == 1 && job->w->form != FORM_NARROW && job->w->form != FORM_SPARSE)
         return sum_lone_block(job);
     bool flushes = FA_BITS == 32 && ceil_div(job->blocks, g->slabs) > job->flush_blocks;
     g->recent = allocate_reals(g->slabs * g->layout.size);

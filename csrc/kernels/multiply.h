@@ -19,6 +19,7 @@ typedef struct {
     ptrdiff_t c_step, a_row_step, a_depth_step, b_step;
     bool b_in_panels; /* B is stored one panel after another, and b_step is the panel's width */
     bool upper;       /* what lies under the diagonal may be skipped */
+    bool a_is_cold;   /* A's rows are contiguous, and come from memory */
     bool subtract;
     lookahead ahead;
 } product_job;
@@ -89,6 +90,14 @@ EACH_TILE(DEFINE_TILE)
 #define TILE_ENTRY(rows, vectors) [vectors - 1][rows - 1] = multiply_##rows##x##vectors,
 static const tile_function multiply_tiles[MOST_TILE_VECTORS][TILE_ROWS] = {EACH_TILE(TILE_ENTRY)};
 
+INLINE void prefetch_tile(const product_job *job, ptrdiff_t row, ptrdiff_t p) {
+    for (ptrdiff_t i = row; i < row + TILE_ROWS; i++)
+        for (ptrdiff_t j = p; j < p + DEPTH_BLOCK; j += 64 / REAL_SIZE)
+            __builtin_prefetch((const void *)((uintptr_t)job->a +
+                                              (uintptr_t)((i * job->a_row_step + j) * REAL_SIZE)),
+                               0, 2);
+}
+
 /* An item is one chunk of rows by one panel. */
 static fa_status multiply_task(void *context, ptrdiff_t begin, ptrdiff_t end) {
     const product_job *job = context;
@@ -105,6 +114,9 @@ static fa_status multiply_task(void *context, ptrdiff_t begin, ptrdiff_t end) {
         for (ptrdiff_t p = 0; p < job->depth; p += DEPTH_BLOCK)
             for (ptrdiff_t row = first_row, rows; row < end_row; row += rows) {
                 rows = next_tile_rows(end_row - row, TILE_ROWS - (cols > TILE_VECTORS * LANES));
+                if (job->a_is_cold)
+                    prefetch_tile(job, row + rows < end_row ? row + rows : first_row,
+                                  row + rows < end_row ? p : p + DEPTH_BLOCK);
                 by_height[rows - 1](job, job->c + row * job->c_step + col,
                                     job->a + row * job->a_row_step + p * job->a_depth_step,
                                     panel + p * job->b_step, least(DEPTH_BLOCK, job->depth - p),

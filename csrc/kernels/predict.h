@@ -116,8 +116,8 @@ static fa_status predict_kernel(const fa_predict_args *args) {
     predict_job job = {args, block_rows_for(w)};
     /* A few blocks with many classes run in turn, and share each product instead. */
     ptrdiff_t blocks = ceil_div(rows, job.block_rows);
-    bool in_turn =
-        w->form == FORM_PANELS && w->k > 8 * w->step && blocks < 4 * fa_get_num_threads();
+    bool in_turn = (w->form == FORM_TURNED || (w->form == FORM_PANELS && w->k > 8 * w->step)) &&
+                   blocks < 4 * fa_get_num_threads();
     return fa_parallel(predict_task, &job, blocks,
                        in_turn ? 0 : (double)job.block_rows * row_cost_ns(w, &args->x));
 }

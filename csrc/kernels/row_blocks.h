@@ -268,7 +268,7 @@ static fa_status run_rows(row_plan *plan) {
                          lead->row_stride % V_BYTES && operand[ROW_OUT].data;
     plan->stages = most(plan->stages, plan->stages_terms);
 
-    ptrdiff_t entries = operand[ROW_Y].data ? TILE_ENTRIES / 2 : TILE_ENTRIES;
+    ptrdiff_t entries = operand[ROW_Y].data && plan->across ? TILE_ENTRIES / 2 : TILE_ENTRIES;
     ptrdiff_t block = rows * cols <= entries ? BLOCK_ROWS : entries / cols;
     if (plan->across && interleaved) /* long runs of neighbouring rows stream best */
         block = most(WIDE_TILE_ENTRIES / most(cols, 1), plan->stages ? 64 : BLOCK_ROWS / 2);

@@ -17,7 +17,7 @@ typedef struct {
     bool class_major;
     real *z;
     ptrdiff_t z_step;
-    real *stage;
+    real *stage, *columns; /* the second is for FORM_TURNED */
 } score_block;
 
 enum { MOST_SCORE_ROWS = 256 };
@@ -29,6 +29,7 @@ static ptrdiff_t block_rows_for(const fa_weights *w) {
     ptrdiff_t budget = w->form == FORM_NARROW ? 32 << 10 : 256 << 10;
     ptrdiff_t rows =
         clamp(budget / row_bytes & -LANES, w->form == FORM_NARROW ? 64 : 16, MOST_SCORE_ROWS);
+    if (w->form == FORM_TURNED) return clamp((8 << 20) / row_bytes & -LANES, 16, 128);
     if (w->form == FORM_PANELS || w->k * w->n * REAL_SIZE > 512 << 10)
         rows = most(rows, clamp((8 << 20) / row_bytes & -LANES, 16, ROW_CHUNK));
     return rows;
@@ -44,15 +45,18 @@ INLINE double row_cost_ns(const fa_weights *w, const fa_features *x) {
 
 static bool open_scores(score_block *b) {
     ptrdiff_t rows = b->most_rows = least(b->most_rows, b->x->values.rows), k = b->w->k;
-    bool by_class = b->w->form == FORM_NARROW || b->w->form == FORM_DOTS;
+    bool by_class = b->w->form == FORM_NARROW || has_class_lines(b->w->form),
+         turns = b->w->form == FORM_TURNED;
     b->stage = NULL;
+    b->columns = turns ? allocate_reals(b->w->n * padded(rows)) : NULL;
     b->z = allocate_reals(most(rows * line_step(k), by_class ? k * line_step(rows) : 0));
-    return b->z;
+    return b->z && (b->columns || !turns);
 }
 
 static void close_scores(score_block *b) {
     fa_free(b->z);
     fa_free(b->stage);
+    fa_free(b->columns);
 }
 
 INLINE fa_array scores_of(const score_block *b) {
@@ -150,6 +154,24 @@ static void multiply_by_class(score_block *b) {
     }
 }
 
+static void multiply_turned(const score_block *b) {
+    const fa_weights *w = b->w;
+    ptrdiff_t step = padded(b->rows);
+    transpose(b->columns, step, b->lines, b->line_step, b->rows, w->n, 0);
+    zero_padding(b->columns, step, w->n, b->rows);
+    multiply((product_job){.c = b->z,
+                           .c_step = b->z_step,
+                           .a = w->lines,
+                           .a_row_step = w->step,
+                           .a_depth_step = 1,
+                           .a_is_cold = true,
+                           .b = b->columns,
+                           .b_step = step,
+                           .rows = w->k,
+                           .cols = b->rows,
+                           .depth = w->n});
+}
+
 /* Adds to `sum` the gradient for some classes and features, once z holds the loss's slopes. */
 INLINE void multiply_slopes(const score_block *b, real *sum, ptrdiff_t step, ptrdiff_t first_class,
                             ptrdiff_t classes, ptrdiff_t first_col, ptrdiff_t cols) {
@@ -176,7 +198,8 @@ static fa_status compute_scores(score_block *b, ptrdiff_t first_row) {
     b->class_major =
         w->form == FORM_NARROW
             ? b->for_gradient || rows > LANES / 4
-            : w->form == FORM_DOTS && rows >= least(k, k > 3 * LANES ? LANES : DOT_COLS);
+            : w->form == FORM_TURNED ||
+                  (w->form == FORM_DOTS && rows >= least(k, k > 3 * LANES ? LANES : DOT_COLS));
     b->z_step = line_step(b->class_major ? rows : k);
     start_from_bias(b);
     if (w->form == FORM_SPARSE)
@@ -185,6 +208,10 @@ static fa_status compute_scores(score_block *b, ptrdiff_t first_row) {
 
     bool by_column = w->form == FORM_NARROW && b->class_major;
     if (!load_lines(b, by_column)) return FA_NO_MEMORY;
+    if (w->form == FORM_TURNED) {
+        multiply_turned(b);
+        return FA_OK;
+    }
     ptrdiff_t steps = w->form == FORM_DOTS ? dots_steps(k, rows, n)
                       : by_column          ? multiply_steps(k, rows, n)
                                            : multiply_steps(rows, k, n);

@@ -25,6 +25,9 @@ INLINE void copy_matrix(real *lines, ptrdiff_t step, fa_array a, bool inward) {
     fa_array flipped = transposed(a);
     bool by_rows = a.rows < 2 || (a.cols > 1 && magnitude(a.col_stride) <= magnitude(a.row_stride));
     bool flat = a.col_stride == a.rows * a.row_stride;
+    /* A call for each of many short rows would cost more than their entries. */
+    if (a.cols <= 6 && a.rows >= 16 && (step != a.cols || a.row_stride != a.cols * a.col_stride))
+        by_rows = false;
     if (by_rows || (a.rows < 8 && a.cols >= 8 && !flat && !is_direct(flipped))) {
         copy_rows(lines, step, a, inward);
     } else if (is_direct(flipped)) {

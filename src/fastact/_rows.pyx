@@ -62,9 +62,18 @@ cdef bint spans_one_line(cnp.ndarray a, uint64_t axes) noexcept:
     return True
 
 
-cdef cnp.ndarray empty_with_lines(cnp.ndarray like, uint64_t axes, object dtype):
-    order = np.argsort([axes >> axis & 1 for axis in range(like.ndim)], kind="stable")
-    return np.empty([like.shape[axis] for axis in order], dtype).transpose(np.argsort(order))
+cdef cnp.ndarray empty_with_lines(cnp.ndarray like, uint64_t axes, int number):
+    """An array of the same shape, in which the chosen axes come last in memory."""
+    cdef cnp.npy_intp shape[MAX_DIMS]
+    cdef cnp.npy_intp places[MAX_DIMS]
+    cdef cnp.PyArray_Dims order = cnp.PyArray_Dims(&places[0], like.ndim)
+    cdef int axis, is_chosen, count = 0
+    for is_chosen in range(2):
+        for axis in range(like.ndim):
+            if <int>(axes >> axis & 1) == is_chosen:
+                shape[count], places[axis] = like.shape[axis], count
+                count += 1
+    return cnp.PyArray_Transpose(empty_result(like.ndim, shape, number), &order)
 
 
 cdef cnp.ndarray input_for(cnp.ndarray a, uint64_t axes, cnp.ndarray written):
@@ -73,7 +82,7 @@ cdef cnp.ndarray input_for(cnp.ndarray a, uint64_t axes, cnp.ndarray written):
         return None
     if spans_one_line(a, axes) and not overwrites(written, a):
         return a
-    cdef cnp.ndarray copy = empty_with_lines(a, axes, a.dtype)
+    cdef cnp.ndarray copy = empty_with_lines(a, axes, cnp.PyArray_TYPE(a))
     cnp.PyArray_CopyInto(copy, a)
     return copy
 
@@ -178,7 +187,7 @@ def row_function(int function, x, dy, axis, where, temperature, bint keepdims, o
         else:
             result = empty_like(x, number)
             if not spans_one_line(result, axes):
-                result = empty_with_lines(x, axes, result.dtype)
+                result = empty_with_lines(x, axes, number)
     if out is None and not reduces and result is not x and number != cnp.NPY_FLOAT16:
         if is_converted_repeatedly(x, axes, number):
             cnp.PyArray_CopyInto(result, x)

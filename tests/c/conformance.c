@@ -33,9 +33,9 @@ static void check_threads(ptrdiff_t rows, ptrdiff_t cols) {
 int main(int count, char **arguments) {
     static const ptrdiff_t lengths[] = {1, 2, 3, 5, 8, 15, 16, 17, 33, 53, 64, 67, 129, 300};
     static const ptrdiff_t shapes[][3] = {
-        {1, 1, 2},     {3, 5, 3},    {70, 4, 3},     {130, 17, 7}, {1, 100, 10},
-        {37, 100, 10}, {300, 64, 2}, {50, 33, 16},   {41, 70, 77}, {100, 3, 200},
-        {2500, 9, 5},  {9, 4200, 3}, {20, 530, 260},
+        {1, 1, 2},     {3, 5, 3},    {70, 4, 3},     {130, 17, 7},   {1, 100, 10},
+        {37, 100, 10}, {300, 64, 2}, {50, 33, 16},   {41, 70, 77},   {100, 3, 200},
+        {2500, 9, 5},  {9, 4200, 3}, {20, 530, 260}, {51, 259, 131},
     };
     CHECK(count == 2 && fa_backend() && !strcmp(fa_backend(), arguments[1]),
           "the wrong back end is in use");

@@ -16,6 +16,7 @@ SIZES = [
     *[(35, n, 6) for n in [0, *EDGES, 257, 784, 2051]],
     *[(35, 9, k) for k in [*EDGES, 10, 11, 12, 13, 14, 257, 1001]],
     *[(1, 0, 1), (1, 1, 1), (3, 8200, 2), (3, 2, 8200), (67, 131, 70), (1030, 65, 17)],
+    *[(48, 256, 128), (131, 513, 140), (50, 600, 11)],
 ]
 TARGETS = [("softmax", False), ("softmax", True), ("sigmoid", False), ("sigmoid", True)]
 TARGETS += [("linear", False)]

@@ -143,3 +143,12 @@ def test_truncated_buffers_are_refused(compress, buffer, rng):
     theta, X, y = problem(rng, 20, 20, 3)
     with rejects("X"):
         fa.loss_and_grad(theta, rebuffered(compress(X), lambda a: a[:-2].copy(), [buffer]), y)
+
+
+def test_a_few_entries_in_very_wide_rows(dtype, rng):
+    X = scipy.sparse.random_array((3, 9000), density=0.002, format="csr", dtype=dtype, rng=rng)
+    theta = rng.normal(size=(7, 9001)).astype(dtype)
+    assert_same_bits(fa.linear(theta, X), fa.Model(theta).decision_function(X))
+    X.indices[-1] = 9000
+    with pytest.raises(ValueError, match="out of range in row 2"):
+        fa.linear(theta, X)

@@ -132,3 +132,22 @@ def test_nothing_beyond_either_end_is_touched(name, kind, rng):
             options = {"out": guarded(blank, side, order)} if name in WITH_OUT else {}
             views = [guarded(argument, side, order) for argument in arguments]
             assert_same_bits(function(*views, **options), expected)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_the_ufunc_short_cut_agrees_with_numpys_dispatch(seed):
+    rng = np.random.default_rng(seed)
+    shape = rng.choice([1, 2, 3, 5, 19], rng.integers(1, 5))
+
+    def draw():
+        order = rng.permutation(len(shape))
+        whole = rng.normal(0, 9, 2 * shape[order]).astype(rng.choice(["f2", "f4", ">f8", "i2"]))
+        steps = tuple(slice(None, None, rng.choice([1, -1, 2])) for _ in shape)
+        return whole.transpose(np.argsort(order))[steps][tuple(map(slice, shape))]
+
+    for function, arguments in ((fa.tanh, [draw()]), (fa.tanh_backward, [draw(), draw()])):
+        expected = function(*arguments, casting="same_kind")  # any such keyword goes to NumPy
+        assert_same_bits(function(*arguments), expected)
+        out = np.empty_like(expected, order="F")
+        assert function(*arguments, out=out) is out
+        assert_same_bits(out, expected)
