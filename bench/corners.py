@@ -160,7 +160,7 @@ def _linear(rng: Generator, draw: Draw) -> Cell:
 
 def _gradient(rng: Generator, draw: Draw) -> Cell:
     theta, X = _layer(rng, draw)
-    y = targets(rng, draw["unit"], (len(X), draw["k"]), draw["dtype"])
+    y = targets(rng, draw["unit"], (X.shape[0], draw["k"]), draw["dtype"])
     return Cell(contestants.loss_and_grad(theta, X, y, draw["unit"]), _bytes(theta, X))
 
 

@@ -37,7 +37,7 @@ def optimum(problem: Problem) -> float:
         _, singular, directions = np.linalg.svd(X, full_matrices=False)
         curvature = singular**2 / 20 + problem.l2
         X = X @ (directions.T / np.sqrt(curvature))
-        penalty /= curvature
+        n, penalty = len(curvature), problem.l2 / curvature
     bias_scale = m**-0.5
 
     def value_and_gradient(flat: np.ndarray) -> tuple[float, np.ndarray]:

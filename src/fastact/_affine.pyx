@@ -141,7 +141,8 @@ cdef class Layer:
         cdef fa_type precision = precision_of(number) if self.precision < 0 else self.precision
         cdef Layer layer = self
         if self.is_for_one_call and not is_dense and 4 * args.x.nnz < self.n:
-            used, compact = X.compacted()
+            X.check_indices()
+            used, compact = X.without_empty_columns()
             layer, args.x = self.narrowed(used), features_of(compact)
         cdef fa_status status = layer.run(&args, precision)
         if status == FA_NOT_FINITE and precision == FA_F32:  # finite rows may merely overflow

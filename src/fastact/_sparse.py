@@ -53,13 +53,17 @@ class Csr:
                 f"X is a sparse matrix with indices out of range in {line_name} {offset + line}"
             )
 
-    def compacted(self) -> tuple[Array, Csr]:
-        """Each entry's column, and the same rows with every entry in a column of its own."""
-        self.check_indices()
-        used, count = self.entries, self.entries.stop - self.entries.start
-        own, shape = np.arange(count, dtype=self.indices.dtype), (self.shape[0], count)
-        rows = Csr(self.data[used], own, self.indptr - used.start, shape, self.result_dtype)
-        return self.indices[used], rows
+    def without_empty_columns(self) -> tuple[Array, Csr]:
+        """The columns that hold an entry, and the matrix of those alone. Indices must be valid."""
+        used = self.entries
+        is_filled = np.zeros(self.shape[1], bool)
+        is_filled[self.indices[used]] = True
+        filled, places = np.flatnonzero(is_filled), np.empty(self.shape[1], self.indices.dtype)
+        places[filled] = np.arange(len(filled))
+        indices, shape = places.take(self.indices[used]), (self.shape[0], len(filled))
+        return filled, Csr(
+            self.data[used], indices, self.indptr - used.start, shape, self.result_dtype
+        )
 
     def column_moments(self, weights: Array | None, center: Array) -> Array:
         """Two rows: each column's weighted distances from `center`, and their squares, summed."""

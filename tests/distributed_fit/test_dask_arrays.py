@@ -158,3 +158,11 @@ def test_bad_rows_at_prediction():
         model.predict(chunked(X[:, 1:]))
     with pytest.raises(ValueError, match=r"(?=.*NaN).*\b217\b"):
         model.predict(chunked(replaced(X, 217, np.nan))).compute()
+
+
+def test_an_outlier_and_nearly_equal_columns():
+    rows, labels = make_problem(m=600)
+    rows[:, 1] = rows[:, 0] + 1e-8 * rows[:, 1]
+    rows[433, 2] = 9999999
+    model = fa.fit(da.from_array(rows, (170, -1)), labels, l2=0)
+    assert_optimal(model, rows, labels, l2=0)

@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 import pytest
-from problems import assert_optimal, draw_targets, objective
+from problems import assert_optimal, draw_targets, make_problem, objective, optimum
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 from support.process import linux_only, run_python
@@ -97,3 +97,18 @@ def test_badly_scaled_sparse_least_squares(m, n, l2):
     model = fa.fit(X, y, **options)
     assert_optimal(model, X, y, **options)
     assert model.report.n_iter < 10
+
+
+@pytest.mark.parametrize("unit", ["softmax", "sigmoid", "linear"])
+def test_empty_columns_change_nothing(unit):
+    X, y = make_problem(unit)
+    places = np.array([3, 40, 41, 777, 9000, 49_999])
+    spread = sparse.csr_array(X) @ sparse.csr_array((np.ones(6), (range(6), places)), (6, 50_000))
+    start = np.ones((4 if unit == "softmax" else 1, 50_001))
+    for init in (None, start):
+        theta = fa.fit(spread, y, unit=unit, init=init).theta
+        assert np.flatnonzero(theta.any(axis=0)).tolist() == [*places, 50_000]
+        found = objective(theta[:, [*places, -1]], X, y, unit=unit)
+        assert found == pytest.approx(optimum(X, y, unit=unit), rel=1e-5)
+    with pytest.raises(ValueError, match="column 777 is so large"):
+        fa.fit(spread * np.where(np.arange(50_000) == 777, 1e200, 1), y, unit=unit)

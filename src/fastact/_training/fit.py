@@ -14,6 +14,7 @@ from fastact._features import column_names, is_dask
 from fastact._model import Model, with_report
 from fastact._objective import check_unit
 from fastact._report import ConvergenceWarning, Report
+from fastact._training.empty_columns import with_empty_columns, without_empty_columns
 from fastact._training.minimise import minimise
 from fastact._training.monitor import Callback, Monitor
 from fastact._training.problem import Problem
@@ -89,11 +90,20 @@ def fit(
         monitor.objective_unit = targets.weight_unit
         has_two_rows = targets.unit != unit
         penalty = l2 / targets.weight_unit / (2 if has_two_rows else 1)
-        problem = Problem(rows, targets, penalty, bool(fit_intercept))
+        used_rows, kept = without_empty_columns(rows)
+        try:
+            problem = Problem(used_rows, targets, penalty, bool(fit_intercept))
+        except ValueError:
+            if kept is None:
+                raise
+            # Fails again, and names the column by its own number.
+            problem, kept = Problem(rows, targets, penalty, bool(fit_intercept)), None
         if init is not None:
-            init = initial_theta(init, unit, (problem.k, problem.n + 1), targets.classes, names)
+            width = problem.n + 1 if kept is None else int(kept[-1]) + 1
+            init = initial_theta(init, unit, (problem.k, width), targets.classes, names)
+            init = init if kept is None else init[:, kept]
         point, ending = minimise(problem, init, tol, monitor)
-        theta = problem.plain(point.theta)
+        theta = with_empty_columns(problem.plain(point.theta), kept)
     if ending not in (Ending.CONVERGED, Ending.CALLBACK):
         message = f"the fit stopped short of the optimum: {ending.value}"
         warnings.warn(message, ConvergenceWarning, stacklevel=2)

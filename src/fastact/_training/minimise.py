@@ -23,7 +23,8 @@ EXACT_FIT = 1e-20  # the share of y's variance that is left in one
 
 
 def _gram_products(problem: Problem) -> int:
-    return 4 * problem.m * problem.n * min(problem.m, problem.n)
+    products = problem.m * problem.n * min(problem.m, problem.n)
+    return 4 * products if problem.can_afford(products) else 0
 
 
 def _checked(point: Point) -> Point:

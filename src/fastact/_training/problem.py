@@ -151,7 +151,7 @@ class Problem:
 
     def can_afford(self, products: int) -> bool:
         """Whether a Gram matrix that takes so many dense products beats conjugate gradients."""
-        small = 1 << (28 if self.is_well_conditioned else 37)
+        small = 1 << (25 if self.is_well_conditioned else 37)
         return not self.columns.is_sparse or products <= max(4000 * self.columns.entries, small)
 
     def total(self, function: Any, *args: Any) -> Any:

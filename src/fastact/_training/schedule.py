@@ -50,6 +50,7 @@ class Schedule:
         self.is_fresh = self.has_overshot = False
         self.at_constant = False  # all rows have the same scores, so all classes share a matrix
         self.caution = self.softening = 0.0
+        self.steps_left = np.inf  # with the present preconditioner, estimated
 
     def _row_ns(self, kind: Kind) -> float:
         count, size = stack_shape(kind, self.problem.k, self.problem.n)
@@ -59,6 +60,7 @@ class Schedule:
     def _build_ns(self, kind: Kind, rows: float) -> float:
         count, size = stack_shape(kind, self.problem.k, self.problem.n)
         entries_ns = count * size * size * (1 if self.problem.rows.is_local else 20)
+        entries_ns += 4 * size * size * (kind == Kind.FULL)  # to complete the Hessian
         return (
             BUILD_OVERHEAD_NS
             + self.pass_ns
@@ -82,6 +84,7 @@ class Schedule:
         problem = self.problem
         # A fit that is still going after hundreds of passes would need very many more.
         passes = FIRST_BUDGET + problem.passes / 2 + (problem.passes / 10) ** 2
+        passes = min(passes, self.steps_left + problem.passes / 4)
         for kind in (Kind.FULL, Kind.PER_CLASS, Kind.SHARED):
             if kind <= self.kind:
                 break
@@ -116,6 +119,8 @@ class Schedule:
         since = self.problem.passes - self.built_at_pass
         if self.is_fresh or self.cost < QUICK_NS or self.has_overshot:
             return not self.is_fresh
+        if self.steps_left * self.pass_ns < 2 * self.cost and since < 20:
+            return False
         if since * self.pass_ns < PATIENCE * self.cost and self.built_at_pass > 4:
             return False
         if objective < self.built_at_objective * (1 - STALE):
@@ -131,7 +136,7 @@ class Schedule:
     def widen(self) -> None:
         self.dtype = np.float64
 
-    def note_step(self, step: float, distance: float) -> None:
+    def note_step(self, step: float, distance: float, steps_left: float) -> None:
         """A short step shows curvature that the preconditioner missed: rows left out of its sample,
         or rows that were far from the boundary and came near."""
         if step < SHORT_STEP and self.kind != Kind.DIAGONAL:
@@ -141,6 +146,7 @@ class Schedule:
         if distance < CLOSE:  # softening hides the flat directions that the last digits lie along
             self.caution = 0.0
         self.is_fresh = self.at_constant = False
+        self.steps_left = np.inf if self.kind == Kind.DIAGONAL else steps_left
 
     def next_build(self, objective: float) -> tuple[Kind, float, float]:
         """The kind, its rows, and the share of an even distribution to mix into the predictions."""
@@ -156,5 +162,5 @@ class Schedule:
 
     def note_build(self, objective: float) -> None:
         self.built_at_pass, self.built_at_objective = self.problem.passes, objective
-        self.is_fresh, self.has_overshot = True, False
+        self.is_fresh, self.has_overshot, self.steps_left = True, False, np.inf
         self.caution *= 0.3

@@ -111,7 +111,9 @@ class Solver:
                 return Ending.CONVERGED if is_close else Ending.STALLED
             self.point, step = found
             self.step = min(max(2 * step, 0.3), 1.0)
-            schedule.note_step(step, distance)
+            schedule.note_step(
+                step, distance, self.promises.steps_to(self.tol * self.point.objective)
+            )
             if monitor.record(self.point.objective):
                 return Ending.CALLBACK
             if len(monitor.history) % LONG_RUN == 0 and problem.unit != "linear":
@@ -144,7 +146,7 @@ class Solver:
             min(max(math.sqrt(promised[-1] / point.objective), 0.01), 0.1) if promised else 0.1
         )
         direction, is_complete = system.solve(
-            1e-4 if self.problem.unit == "linear" else forcing, allowed / 8
+            max(self.tol, 1e-8) if self.problem.unit == "linear" else forcing, allowed / 8
         )
         slope = self._slope(direction)
         return Proposal(direction, slope, abs(slope) * (1 if is_complete else 25))

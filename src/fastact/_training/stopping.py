@@ -34,6 +34,14 @@ class Promises:
         is_linear = is_exact and len(self.values) > 1 and self.values[-1] > self.values[-2] / 20
         return is_linear or len(self.values) > LONG_NEWTON_RUN
 
+    def steps_to(self, allowed: float) -> float:
+        """Roughly how many more steps until a promise is that small, at the latest rate."""
+        window = min(self.since_build, 4)
+        first, last = self.values[-window], self.values[-1]
+        if window < 3 or not 0 < last < first:
+            return math.inf
+        return 2 + (window - 1) * max(math.log(last / allowed), 0) / math.log(first / last)
+
     def still_to_come(self) -> float:
         """The promises form a roughly geometric series, whose rate the latest ones show."""
         window = min(self.since_build, max(RATE_WINDOW, self.since_build // 3) + 1)
