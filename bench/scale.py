@@ -1,5 +1,6 @@
-"""fit as the data grows: peak memory, time, a memory map past a cap, and Dask."""
+"""Work at scale: peak memory, time, a memory map past a cap, worker processes and Dask."""
 
+import timeit
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
@@ -13,7 +14,7 @@ import fastact as fa
 
 from . import memory
 from .harness import Cell, Figures, Harness
-from .isolation import in_fresh_process
+from .isolation import fresh_processes, in_fresh_process
 
 ROWS, COLUMNS = 2_000_000, 120
 CAP_BYTES = 400_000_000
@@ -41,6 +42,22 @@ def _memory_map(rng: Generator) -> Figures:
         return in_fresh_process(memory.under_cap, path, y, CAP_BYTES)
 
 
+def _busy_worker(threads: int | None) -> float:
+    if threads:
+        fa.set_num_threads(threads)
+    x = np.random.default_rng(0).random((2000, 500), np.float32)
+    return timeit.timeit(partial(fa.softmax, x, out=x.copy()), number=5000)
+
+
+def _worker_processes(_: Generator, count: int) -> Figures:
+    """A process for each CPU: with the default thread count, against one thread each."""
+    seconds: dict[int | None, list[float]] = {None: [], 1: []}
+    for threads in [None, 1] * 3:
+        with fresh_processes(count) as pool:
+            seconds[threads].append(max(pool.map(_busy_worker, [threads] * count)))
+    return {"cost": min(seconds[None]) / min(seconds[1])}
+
+
 def _dask(harness: Harness) -> None:
     copies = {f"fashion-mnist x{count}": count for count in (1, 10)}
     chunks = {f"{rows} rows a chunk": rows for rows in (2000, 20_000, 200_000)}
@@ -62,5 +79,6 @@ def run(harness: Harness) -> None:
         harness.cell("peak memory", f"{rows}x{COLUMNS} {order}", _extra_peak, rows, order)
     harness.cell("ten times the rows", f"{ROWS}x{COLUMNS}", _ten_times_the_rows)
     harness.cell("memory map", "float32", _memory_map)
+    harness.cell("multiprocessing", "softmax", _worker_processes, harness.threads)
     if harness.threads == 2 and find_spec("distributed"):  # as many cores as the two workers
         _dask(harness)

@@ -137,8 +137,7 @@ static void plan_slabs(gradient_job *job) {
     bool sparse = w->form == FORM_SPARSE, is_large = !sparse && bytes > 512 << 10;
     job->block_rows = block_rows_for(w);
     if (is_large)
-        job->block_rows =
-            clamp((8 << 20) / ((w->n + w->k) * REAL_SIZE) & -LANES, 16, MOST_BLOCK_ROWS / 2);
+        job->block_rows = tall_block_rows(w, (w->n + w->k) * REAL_SIZE, MOST_BLOCK_ROWS / 2);
     job->blocks = ceil_div(m, job->block_rows);
     ptrdiff_t depth = sparse ? x->nnz / most(w->n, 1) : m; /* additions to each entry */
     ptrdiff_t slabs = least(job->blocks, depth / (sparse ? 32 : 512));
@@ -230,6 +229,10 @@ static fa_status loss_and_grad_kernel(const fa_loss_and_grad_args *args) {
         (unsigned)args->unit > FA_UNIT_LINEAR || (unsigned)args->theta.type > FA_F64 ||
         args->grad.type != args->theta.type)
         return FA_BAD_ARGUMENT;
+    if (!args->x.values.rows) {
+        *args->loss = 0;
+        return total_gradient(&(slab_gradients){0}, args);
+    }
     fa_weights *w = pack_weights(&(fa_pack_args){.theta = args->theta,
                                                  .sparse = args->x.indptr != NULL,
                                                  .one_use_rows = args->x.values.rows});

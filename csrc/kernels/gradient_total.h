@@ -84,13 +84,12 @@ static fa_status total_task(void *context, ptrdiff_t begin, ptrdiff_t end) {
     const total_job job = *(const total_job *)context;
     ptrdiff_t pieces = ceil_div(job.theta.cols, TOTAL_PIECE);
     ptrdiff_t groups = ceil_div(job.theta.rows, TOTAL_LINES);
-    bool by_line =
-        !job.g->lone ||
-        job.g->lone->rows < 2 * TOTAL_LINES; /* else X's columns are the more to reread */
+    /* Otherwise X's columns are the more to reread. */
+    bool by_line = !job.g->lone || job.g->lone->rows < 2 * TOTAL_LINES;
     _Alignas(64) double sum[TOTAL_PIECE];
     _Alignas(64) real made[TOTAL_LINES * TOTAL_PIECE];
     const slab_gradients piece = {.slabs = 1, .recent = made};
-    bool finite = true;
+    bool turns = job.entry_step > 1 && job.g->slabs == 1 && !job.g->earlier, finite = true;
     for (ptrdiff_t item = begin; item < end; item++) {
         ptrdiff_t first = (by_line ? item / pieces : item % groups) * TOTAL_LINES;
         ptrdiff_t col = (by_line ? item % pieces : item / groups) * TOTAL_PIECE;
@@ -99,6 +98,9 @@ static fa_status total_task(void *context, ptrdiff_t begin, ptrdiff_t end) {
         if (job.g->lone) {
             memset(made, 0, (size_t)(lines * padded(count)) * sizeof(real));
             multiply_slopes(job.g->lone, made, padded(count), first, lines, col, count);
+        } else if (turns) {
+            transpose(made, padded(count), job.g->recent + first + col * job.entry_step,
+                      job.entry_step, count, lines, 0);
         }
         double norm = 0;
         for (ptrdiff_t line = first; line < first + lines; line++) {
@@ -109,7 +111,7 @@ static fa_status total_task(void *context, ptrdiff_t begin, ptrdiff_t end) {
             } else {
                 memset(sum, 0, (size_t)count * sizeof *sum);
             }
-            if (job.g->lone)
+            if (job.g->lone || turns)
                 add_slabs(sum, &piece, (line - first) * padded(count), 1, count);
             else if (job.entry_step == 1)
                 add_slabs(sum, job.g, line * job.line_step + col, 1, count);
@@ -129,7 +131,8 @@ static fa_status total_task(void *context, ptrdiff_t begin, ptrdiff_t end) {
 /* Writes the whole gradient, and adds the penalty to the loss. */
 static fa_status total_gradient(const slab_gradients *g, const fa_loss_and_grad_args *args) {
     ptrdiff_t k = args->theta.rows, n = args->theta.cols - 1;
-    bool sparse = args->x.indptr, by_feature = sparse && k > TOTAL_LINES;
+    /* With few entries this is most of the work, and goes by theta's usual layout. */
+    bool sparse = args->x.indptr, by_feature = sparse && k > TOTAL_LINES && 2 * args->x.nnz >= n;
     total_job job = {g,
                      cols_of(args->theta, 0, n),
                      cols_of(args->grad, 0, n),

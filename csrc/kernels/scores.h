@@ -22,6 +22,11 @@ typedef struct {
 
 enum { MOST_SCORE_ROWS = 256 };
 
+/* Each block reads all the weights, so it may be a few times their size. */
+INLINE ptrdiff_t tall_block_rows(const fa_weights *w, ptrdiff_t row_bytes, ptrdiff_t most_rows) {
+    return clamp(most(8 << 20, 3 * w->k * w->n * REAL_SIZE) / row_bytes & -LANES, 16, most_rows);
+}
+
 /* As many rows as stay in the second-level cache with their scores. Many classes make the product
  * the larger cost, and then a block must be tall enough to pay for reading all the weights. */
 static ptrdiff_t block_rows_for(const fa_weights *w) {
@@ -29,9 +34,9 @@ static ptrdiff_t block_rows_for(const fa_weights *w) {
     ptrdiff_t budget = w->form == FORM_NARROW ? 32 << 10 : 256 << 10;
     ptrdiff_t rows =
         clamp(budget / row_bytes & -LANES, w->form == FORM_NARROW ? 64 : 16, MOST_SCORE_ROWS);
-    if (w->form == FORM_TURNED) return clamp((8 << 20) / row_bytes & -LANES, 16, 128);
+    if (w->form == FORM_TURNED) return tall_block_rows(w, row_bytes, 128);
     if (w->form == FORM_PANELS || w->k * w->n * REAL_SIZE > 512 << 10)
-        rows = most(rows, clamp((8 << 20) / row_bytes & -LANES, 16, ROW_CHUNK));
+        rows = most(rows, tall_block_rows(w, row_bytes, ROW_CHUNK));
     return rows;
 }
 

@@ -245,6 +245,14 @@ INLINE void walk_long_rows(const walker *w, const row_facts *facts, real *totals
         for (ptrdiff_t col = first; col < w->t.cols; col += 4 * gap)
             for (ptrdiff_t v = 0; v < vectors; v++) {
                 row_vectors own = facts_at(facts, v * LANES, true);
+                if (w->does &
+                    SUMS) /* the CPU does not foresee the leap to the strip's next group */
+                    UNROLLED (int i = 4; i < 8; i++)
+                        __builtin_prefetch(
+                            (const void *)((uintptr_t)w->t.x +
+                                           (uintptr_t)((col + i * gap) * w->t.x_step + v * LANES) *
+                                               sizeof(real)),
+                            0, 2);
                 vec term =
                     v < rows / LANES
                         ? walk_group(w, own, v * LANES, LANES, col, gap, count + v)

@@ -140,7 +140,7 @@ cdef class Layer:
 
         cdef fa_type precision = precision_of(number) if self.precision < 0 else self.precision
         cdef Layer layer = self
-        if self.is_for_one_call and not is_dense and 4 * args.x.nnz < self.n:
+        if self.is_for_one_call and not is_dense and X.is_nearly_empty(self.k):
             X.check_indices()
             used, compact = X.without_empty_columns()
             layer, args.x = self.narrowed(used), features_of(compact)

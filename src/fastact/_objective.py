@@ -53,6 +53,24 @@ def _labels_or_matrix(y: Array, unit: str, m: int, k: int) -> tuple[Array | None
     raise ValueError(f"y has shape {y.shape}, but X and theta need the shape {forms}")
 
 
+def _gradient_of_few_entries(theta: Array, X: Any, grad: Array, *options: Any) -> float | None:
+    """fused_gradient, with the empty columns taking their share of the penalty alone."""
+    X.check_indices()
+    filled, narrow = X.without_empty_columns()
+    columns, l2 = np.append(filled, X.shape[1]), options[-1]
+    part = theta.take(columns, axis=1)
+    part_grad, no_rows = np.empty_like(part), np.empty((0, X.shape[1]))
+    loss = _affine.fused_gradient(part, narrow, part_grad, *options)
+    if loss is None:
+        return None
+    penalty = _affine.fused_gradient(theta, no_rows, grad, "linear", True, None, None, 0, None, l2)
+    if penalty is None or penalty == np.inf:
+        return None
+    grad[:, columns] = part_grad
+    counted = np.einsum("cj,cj->", part[:, :-1], part[:, :-1], dtype=np.float64) if l2 else 0
+    return float(loss + (penalty - l2 / 2 * counted))
+
+
 def loss_and_grad(
     theta: ArrayLike,
     X: Any,
@@ -95,7 +113,8 @@ def loss_and_grad(
     else:
         grad = np.empty_like(working)
     tolerance = 0.0 if targets is None else _targets.sum_tolerance(targets)
-    loss = _affine.fused_gradient(
+    is_nearly_empty = isinstance(features, Csr) and features.is_nearly_empty(k)
+    loss = (_gradient_of_few_entries if is_nearly_empty else _affine.fused_gradient)(
         working, features, grad, unit, in_float64, labels, targets, tolerance, weights, l2
     )
     if loss is None or loss == np.inf:

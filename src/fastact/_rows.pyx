@@ -9,8 +9,8 @@ from libc.string cimport memset
 from fastact._axes cimport MAX_DIMS, OPERANDS, REDUCED, dimension, kept_dimensions, run_outer
 from fastact._results cimport empty_like, empty_result, unwrapped
 from fastact._views cimport (
-    SMALL_CALL, checked, is_plain, is_writable_float, joint_number, overwrites, precision_of,
-    result_number, type_of,
+    SMALL_CALL, checked, is_plain, is_writable_float, joint_number, may_overlap, overwrites,
+    precision_of, result_number, type_of,
 )
 from fastact.c_api cimport (
     FA_CROSS_ENTROPY, FA_LOG_SOFTMAX, FA_LOG_SOFTMAX_BACKWARD, FA_LOGSUMEXP, FA_SOFTMAX,
@@ -188,7 +188,11 @@ def row_function(int function, x, dy, axis, where, temperature, bint keepdims, o
             result = empty_like(x, number)
             if not spans_one_line(result, axes):
                 result = empty_with_lines(x, axes, number)
-    if out is None and not reduces and result is not x and number != cnp.NPY_FLOAT16:
+    cdef bint is_free = out is None or (
+        dy is None and where is None and not may_overlap(x, result)
+        and cnp.PyArray_TYPE(result) == number
+    )
+    if is_free and not reduces and result is not x and number != cnp.NPY_FLOAT16:
         if is_converted_repeatedly(x, axes, number):
             cnp.PyArray_CopyInto(result, x)
             x = result

@@ -53,6 +53,10 @@ class Csr:
                 f"X is a sparse matrix with indices out of range in {line_name} {offset + line}"
             )
 
+    def is_nearly_empty(self, k: int) -> bool:
+        """Whether one product with k classes is quicker with the empty columns taken out first."""
+        return k * (self.shape[1] - 6 * len(self.data)) > 40_000
+
     def without_empty_columns(self) -> tuple[Array, Csr]:
         """The columns that hold an entry, and the matrix of those alone. Indices must be valid."""
         used = self.entries

@@ -146,9 +146,16 @@ def test_truncated_buffers_are_refused(compress, buffer, rng):
 
 
 def test_a_few_entries_in_very_wide_rows(dtype, rng):
-    X = scipy.sparse.random_array((3, 9000), density=0.002, format="csr", dtype=dtype, rng=rng)
+    X = sp.random_array((3, 9000), density=0.002, format="csr", dtype=dtype, rng=rng)
     theta = rng.normal(size=(7, 9001)).astype(dtype)
     assert_same_bits(fa.linear(theta, X), fa.Model(theta).decision_function(X))
+    for l2 in (0.0, 0.7):
+        found = fa.loss_and_grad(theta, X, [6, 0, 2], l2=l2)
+        expected = fa.loss_and_grad(
+            theta.astype(float), X.toarray().astype(float), [6, 0, 2], l2=l2
+        )
+        for left, right in zip(found, expected, strict=True):
+            np.testing.assert_allclose(left, right, rtol=1e-5, atol=1e-6)
     X.indices[-1] = 9000
     with pytest.raises(ValueError, match="out of range in row 2"):
         fa.linear(theta, X)

@@ -7,6 +7,8 @@ from support.checks import as_tuple, assert_same_bits
 from support.layouts import LAYOUTS, WRITABLE_LAYOUTS, clean, guarded, padded
 from support.process import linux_only
 
+import fastact as fa
+
 SHAPES = [(19, 3), (21, 37), (2, 8200)]
 SAME_SHAPE = [name for name in ACTIVATION_CALLS if not name.startswith("logsumexp")]
 
