@@ -42,7 +42,9 @@ def contest(_: Generator, load: Callable[[], Problem], tuned: dict[str, Any], th
         }
         if peer_distance > tuning.ARRIVED:
             figures["note"] = "the peer stops short, and counts at the time it stops"
-        if not (abs(distance) <= PROMISED_DISTANCE and model.report.converged):
+        if distance < -PROMISED_DISTANCE:
+            figures["reference"] = "it stopped short of fastact's objective"
+        if not (distance <= PROMISED_DISTANCE and model.report.converged):
             figures["failed"] = f"not converged to within {PROMISED_DISTANCE:g} of the optimum"
         if "curves" in tuned:
             summed = best * len(problem.y)

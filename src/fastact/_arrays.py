@@ -34,9 +34,9 @@ def first_row(a: Array, is_wrong: Callable[[Array], Array]) -> int | None:
     a = np.atleast_1d(a)
     step = max(1, SCAN_ENTRIES // max(1, math.prod(a.shape[1:])))
     for start in range(0, len(a), step):
-        wrong = np.argwhere(is_wrong(a[start : start + step]))
-        if len(wrong):
-            return start + int(wrong[0, 0])
+        wrong = is_wrong(a[start : start + step])
+        if wrong.any():
+            return start + int(np.argwhere(wrong)[0, 0])
     return None
 
 

@@ -72,7 +72,11 @@ class NewtonSystem:
     def _inverse_diagonal(self) -> Array:
         problem, typical = self.problem, self.totals.mean()
         inverse, free = np.empty_like(self.point.gradient, self.frame.dtype), problem.free[:-1]
-        inverse[:, :-1] = free / (typical * problem.spread + problem.l2 + ~free)
+        spread = problem.spread
+        if problem.is_well_conditioned and problem.m < problem.n:
+            # Scaling the light columns apart would lead out of the rows' span, for no gain.
+            spread = np.maximum(spread, spread.sum() / problem.m)
+        inverse[:, :-1] = free / (typical * spread + problem.l2 + ~free)
         inverse[:, -1] = problem.fit_intercept / np.maximum(self.totals, 1e-3 * typical)
         return inverse
 
