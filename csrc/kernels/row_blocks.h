@@ -268,7 +268,10 @@ static fa_status run_rows(row_plan *plan) {
                          lead->row_stride % V_BYTES && operand[ROW_OUT].data;
     plan->stages = most(plan->stages, plan->stages_terms);
 
-    ptrdiff_t entries = operand[ROW_Y].data && plan->across ? TILE_ENTRIES / 2 : TILE_ENTRIES;
+    /* From memory, short turns keep the reads and the writes overlapped. */
+    bool is_large = x->batches * rows * x->cols * REAL_SIZE > 1 << 20;
+    bool is_halved = operand[ROW_Y].data && (plan->across || is_large);
+    ptrdiff_t entries = is_halved ? TILE_ENTRIES / 2 : TILE_ENTRIES;
     ptrdiff_t block = rows * cols <= entries ? BLOCK_ROWS : entries / cols;
     if (plan->across && interleaved) /* long runs of neighbouring rows stream best */
         block = most(WIDE_TILE_ENTRIES / most(cols, 1), plan->stages ? 64 : BLOCK_ROWS / 2);
@@ -279,8 +282,8 @@ static fa_status run_rows(row_plan *plan) {
     plan->stage_step = line_step(plan->across ? plan->block_rows : cols);
     plan->stage_size = plan->stage_step * (plan->across ? cols : plan->block_rows);
 
-    plan->prefetches = plan->block_rows * x->cols * REAL_SIZE <= 512 << 10 &&
-                       x->batches * rows * x->cols * REAL_SIZE > 1 << 20 && !plan->staged[ROW_X];
+    plan->prefetches =
+        plan->block_rows * x->cols * REAL_SIZE <= 512 << 10 && is_large && !plan->staged[ROW_X];
 
     /* A few blocks of long rows run in turn, and share their segments instead. */
     ptrdiff_t blocks = x->batches * plan->blocks_per_batch;
