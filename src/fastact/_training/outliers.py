@@ -25,7 +25,7 @@ MOST_SKIPPED = 29  # an outlier in the sample counts this many times too much
 
 def _curvatures(block: Block, frame: Frame, theta: Array) -> Array:
     p = probabilities(block, frame, theta, "C")
-    # Where 1 − p rounds away, the row still pulls, so the flipped scores' p stands in for it.
+    # A row still pulls after 1 − p has rounded to 0, so that comes from the flipped scores.
     p *= probabilities(block, frame, -theta, "C") if frame.unit == "sigmoid" else 1 - p
     return p if block.weights is None else p * block.weights[:, None]
 
@@ -44,14 +44,8 @@ def _absolute_sums(
 ) -> tuple[float, Array, Array, Array]:
     """The total curvature, and that times a typical row. Then for each class and column, the
     curvature of the rows that differ from it, and that times their distance."""
-    X, weights = block.X, block.weights
-    if not isinstance(X, Csr):
-        block = Block(
-            X := X[::stride],
-            block.y[::stride],
-            weights if weights is None else weights[::stride],
-            0,
-        )
+    block = block.sample(stride)
+    X = block.X
     curvatures = _curvatures(block, frame, theta) * stride
     totals = curvatures.sum(axis=0, dtype=np.float64)[:, None]
     typical = _typical_row(X, np.einsum("ic->i", curvatures)) * has_bias

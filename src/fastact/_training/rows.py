@@ -31,6 +31,11 @@ class Block(NamedTuple):
         weights = None if self.weights is None else self.weights[start:stop]
         return Block(self.X[start:stop], self.y[start:stop], weights, self.first_row + start)
 
+    def sample(self, stride: int) -> Block:
+        """Evenly spaced rows, which must be dense unless the stride is 1."""
+        weights = None if self.weights is None else self.weights[::stride]
+        return Block(self.X[::stride], self.y[::stride], weights, self.first_row)
+
     def root_weights(self) -> Array:
         return np.ones(len(self.y)) if self.weights is None else np.sqrt(self.weights)
 

@@ -26,8 +26,8 @@ from fastact._training.stopping import Promises, doubt, has_separable_label, is_
 # Under this mean loss, float32 has too few digits of 1 − p left for the curvature.
 LEAST_FLOAT32_LOSS = 1e-4
 LEAST_HIDDEN = 1e-9  # the least relative progress that is looked for behind outliers
-RETRIES = 4
-CRAWL_MARGIN = 300
+RETRIES = 4  # in a row that gain nothing
+CRAWL_MARGIN = 300  # how much further than its estimate a crawling Newton's method may be
 LONG_RUN = 300  # iterations, after which the columns' plain scales are suspect
 
 
