@@ -51,6 +51,7 @@ int main(int count, char **arguments) {
         check_rows(type, 9, 8200);
         check_rows(type, 3001, 10);
         EACH (i, COUNT(shapes)) check_products(type, shapes[i][0], shapes[i][1], shapes[i][2]);
+        EACH (i, COUNT(shapes)) check_two_classes(type, shapes[i][0], shapes[i][1]);
         check_least_squares(type, 50, 3);
         check_least_squares(type, 900, 110);
     }

@@ -74,7 +74,7 @@ static void check_products(fa_type type, ptrdiff_t m, ptrdiff_t n, ptrdiff_t k) 
         EACH (wants_best, 2)
             status |= fa_predict(&(fa_predict_args){type, weights, forms[form], FA_UNIT_SOFTMAX,
                                                     wants_best ? FA_BEST : FA_PROBABILITIES, true,
-                                                    out, best});
+                                                    out, best, false});
         fa_free(weights);
         note_error(&worst, type, got, loss, loss);
         worst =
@@ -84,6 +84,33 @@ static void check_products(fa_type type, ptrdiff_t m, ptrdiff_t n, ptrdiff_t k) 
         CHECK(!status && worst <= 16, "type %d, %td x %td, k = %td, form %td: status %d, %g ULP",
               type, m, n, k, form, status, worst);
     }
+    release_all();
+}
+
+/* One row of weights with its bias apart, predicted for both classes. */
+static void check_two_classes(fa_type type, ptrdiff_t m, ptrdiff_t n) {
+    fa_array x = random_matrix(type, m, n, -1, 1), w = random_matrix(type, 1, n, -0.2, 0.2);
+    fa_array bias = random_matrix(type, 1, 1, -1, 1), out = matrix(type, m, 2, false);
+    fa_array want = matrix(FA_F64, m, 2, false);
+    EACH (i, m) {
+        exact z = get(bias, 0, 0);
+        EACH (j, n) z += get(w, 0, j) * get(x, i, j);
+        EACH (c, 2) put(want, i, c, 1 / (1 + expl(c ? -z : z)));
+    }
+    fa_weights *weights = NULL;
+    fa_status status =
+        fa_pack(&(fa_pack_args){.precision = type, .theta = w, .packed = &weights, .bias = bias});
+    status |= fa_predict(&(fa_predict_args){.precision = type,
+                                            .weights = weights,
+                                            .x = {.values = x},
+                                            .unit = FA_UNIT_SIGMOID,
+                                            .result = FA_PROBABILITIES,
+                                            .out = out,
+                                            .two_classes = true});
+    fa_free(weights);
+    double worst = difference(type, out, want, 1);
+    CHECK(!status && worst <= 16, "type %d, %td x %td: status %d, %g ULP", type, m, n, status,
+          worst);
     release_all();
 }
 
