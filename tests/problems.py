@@ -120,6 +120,8 @@ def optimum(X, y, *, unit="softmax", l2=1.0, sample_weight=None, fit_intercept=T
         length = 1.0
         while value(coef - length * step) > current - length * decrement / 4:
             length /= 2
+        if length < 1e-3 and decrement <= 1e-8 * current:  # huge scores round the rest away
+            return current
         coef = coef - length * step
     raise AssertionError("the reference solver did not converge")
 
