@@ -50,11 +50,13 @@ def _absolute_sums(
     totals = curvatures.sum(axis=0, dtype=np.float64)[:, None]
     typical = _typical_row(X, np.einsum("ic->i", curvatures)) * has_bias
 
+    distances = np.abs(X.data - typical[X.indices] if isinstance(X, Csr) else X - typical)
+
     def summed(measure: np.ufunc) -> Any:
         if not isinstance(X, Csr):
-            return combine_rows(measure(np.abs(X - typical)), curvatures)
+            return combine_rows(measure(distances), curvatures)
         at_zero = measure(np.abs(typical))
-        stored = measure(np.abs(X.data - typical[X.indices])) - at_zero[X.indices]
+        stored = measure(distances) - at_zero[X.indices]
         rows = Csr(stored, X.indices, X.indptr, X.shape, stored.dtype)
         return np.abs(combine_rows(rows, curvatures) + totals * at_zero)
 

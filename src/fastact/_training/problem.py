@@ -106,8 +106,8 @@ class Problem:
         self.spread = variance if fit_intercept else variance + mean * mean
         is_free = self.spread > 0
         is_far = mean * mean > FAR_CENTER**2 * variance
-        self.scale = is_free / np.sqrt(self.spread + l2 / targets.weight + ~is_free)
         self.free = np.append(is_free, fit_intercept)
+        self.scale = self._scale()
         self.frozen = np.flatnonzero(~self.free)
         self.is_well_conditioned = targets.weight * (self.spread.sum() + 1) < MILD_CONDITION * l2
         if not l2 and (is_tiny := is_free & (self.spread < 1e-280)).any():
@@ -132,6 +132,11 @@ class Problem:
         )
         self.passes = 0
 
+    def _scale(self) -> Array:
+        is_free = self.free[:-1]
+        scale: Array = is_free / np.sqrt(self.spread + self.l2 / self.targets.weight + ~is_free)
+        return scale
+
     def use_float64(self) -> bool:
         """Go on in double precision. Return whether that is a change."""
         was_single = self.frame.dtype == np.float32
@@ -143,9 +148,7 @@ class Problem:
         center = columns.mean if self.fit_intercept else self.frame.center
         spread = columns.squares / columns.weight + (columns.mean - center) ** 2
         self.spread = np.where(spread > 1e-280, spread, self.spread) * self.free[:-1]
-        self.scale = self.free[:-1] / np.sqrt(
-            self.spread + self.l2 / self.targets.weight + ~self.free[:-1]
-        )
+        self.scale = self._scale()
         self.frame = Frame(self.unit, self.k, center, self.fit_intercept, np.float64)
         self.is_well_conditioned = False
 

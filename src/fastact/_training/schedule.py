@@ -23,7 +23,7 @@ FIRST_BUDGET = 30  # passes' worth of time that the first build may take
 STALE = 0.05  # the relative fall in the objective that makes a rebuild worthwhile
 PATIENCE = 0.5  # the share of a build's cost that passes must first use
 GROWTH = 0.15  # the share of the passes so far that one sample of rows may cost
-CONFIRMATION = 0.25
+CONFIRMATION = 0.25  # and that an exact build at the end may cost
 SHORT_STEP = 0.2
 FIRST_CAUTION = 0.02
 CLOSE = 3e-3
@@ -102,16 +102,20 @@ class Schedule:
 
     def use_every_row(self) -> None:
         """A sample that goes by curvature alone would miss the outliers."""
-        self.least_rows, self.dtype, self.caution = np.inf, np.float64, 0.0
+        self.least_rows = np.inf
+        self.widen()
+        self.stop_softening()
+
+    def _is_complete(self) -> bool:
+        return self.kind == self.strongest and self.rows == np.inf
 
     def is_exact(self) -> bool:
-        return self.is_fresh and self.kind == self.strongest and self.rows == np.inf
+        return self.is_fresh and self._is_complete()
 
     def is_worth_confirming(self) -> bool:
         """Whether an exact Newton step is cheap beside the fit so far, and not at hand."""
-        is_complete = self.kind == self.strongest and self.rows == np.inf
         is_cheap = self.cost < CONFIRMATION * self.problem.passes * self.pass_ns
-        return is_complete and is_cheap and not self.is_fresh
+        return self._is_complete() and is_cheap and not self.is_fresh
 
     def is_due(self, objective: float) -> bool:
         if self.kind == Kind.DIAGONAL:
@@ -144,7 +148,7 @@ class Schedule:
             if self.is_fresh and step < 0.05 and self.rows < 100 * self.problem.m:
                 self.least_rows, self.has_overshot = 4 * self.rows, True
         if distance < CLOSE:  # softening hides the flat directions that the last digits lie along
-            self.caution = 0.0
+            self.stop_softening()
         self.is_fresh = self.at_constant = False
         self.steps_left = np.inf if self.kind == Kind.DIAGONAL else steps_left
 

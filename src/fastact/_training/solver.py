@@ -28,7 +28,7 @@ LEAST_FLOAT32_LOSS = 1e-4
 LEAST_HIDDEN = 1e-9  # the least relative progress that is looked for behind outliers
 RETRIES = 4  # in a row that gain nothing
 CRAWL_MARGIN = 300  # how much further than its estimate a crawling Newton's method may be
-LONG_RUN = 300  # iterations, after which the columns' plain scales are suspect
+REFOCUS_EVERY = 300  # iterations, after which the columns' plain scales are suspect
 
 
 class Ending(Enum):
@@ -116,7 +116,7 @@ class Solver:
             )
             if monitor.record(self.point.objective):
                 return Ending.CALLBACK
-            if len(monitor.history) % LONG_RUN == 0 and problem.unit != "linear":
+            if len(monitor.history) % REFOCUS_EVERY == 0 and problem.unit != "linear":
                 self._refocus()
             elif self.lbfgs and not schedule.is_due(self.point.objective):
                 self.lbfgs.record(self.point)

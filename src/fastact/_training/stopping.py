@@ -10,6 +10,7 @@ import numpy as np
 from fastact._arrays import Array
 from fastact._training.problem import Frame, Problem, probabilities
 from fastact._training.rows import Block
+from fastact._training.targets import has_both_classes
 
 RATE_WINDOW = 6
 LONG_RUN = 40
@@ -74,7 +75,7 @@ def has_separable_label(problem: Problem, theta: Array) -> bool:
     """Among several labels, the others' loss hides that one's has no minimum."""
     if problem.l2 or problem.unit != "sigmoid" or problem.k == 1:
         return False
-    varies = np.abs(problem.targets.means - 0.5) < 0.5 - 1e-15
+    varies = has_both_classes(problem.targets.means)
     return bool((varies & (problem.total(_misfits, problem.frame, theta) == 0)).any())
 
 

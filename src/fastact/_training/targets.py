@@ -122,6 +122,11 @@ def _settle(
     return Block(block.X, y, weights, block.first_row)
 
 
+def has_both_classes(means: Array) -> Array:
+    """For each column of 0/1 targets, from its mean."""
+    return np.abs(means - 0.5) < 0.5 - 1e-15
+
+
 def _check_classes(k: int, m: int, n: int, unit: str) -> None:
     if k < 2:
         raise ValueError("y has a single class, but a classifier needs at least two classes")
@@ -176,7 +181,7 @@ def settle_targets(
         raise ValueError(
             "y has at most a single class of positive weight, but a classifier needs two classes"
         )
-    if unit == "sigmoid" and classes is None and not (abs(sums / weight - 0.5) < 0.5 - 1e-15).any():
+    if unit == "sigmoid" and classes is None and not has_both_classes(sums / weight).any():
         raise ValueError("every column of y has a single class, but a classifier needs two classes")
     # Weights near 1 keep float32 arithmetic in range.
     weight_unit = 1.0 if 1e-3 < weight / m < 1e3 else weight / m
